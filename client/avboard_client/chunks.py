@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
 
@@ -21,16 +21,13 @@ LONGEST_PAUSE_SECONDS = 15
 PATIENCE_SECONDS = 600
 
 
-def send_in_chunks(
-    server: Server, track: Track, file_name: str, content: Content, name: str, declared: Mapping[str, str]
-) -> Json:
+def send_in_chunks(server: Server, track: Track, file_name: str, content: Content, details: Json) -> Json:
     checksums = _checksums(content)
     description = {
         "file_name": file_name,
         "size": content.size,
         "fingerprint": sha256("".join(checksums).encode()).hexdigest(),
-        "name": name,
-        "declarations": declared,
+        **details,
     }
     with Meter("Uploading") as meter:
         upload = _persist(lambda _: server.begin_upload(track, description), meter)

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from avboard_client.credentials import Credentials, load_credentials, normalise_url, save_credentials
-from avboard_client.errors import Failure
+from avboard_client.errors import Failure, file_errors
 
 if TYPE_CHECKING:
     from avboard_client.server import Server
@@ -32,7 +33,6 @@ Submitted = Annotated[
 ]
 Declare = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Such as steps=3.")]
 RECENT_SUBMISSIONS = 20
-WITHOUT_SCORE = ("rejected", "failed", "cancelled")
 
 
 @contextmanager
@@ -65,12 +65,13 @@ def _show(reply: Any, as_text: Callable[[Any], None], as_json: bool) -> None:
         as_text(reply)
 
 
-def _report(submission: dict[str, Any], as_json: bool) -> None:
-    from avboard_client.display import show_submission
+def _report(submission: dict[str, Any], as_json: bool, whole_log: bool = False) -> None:
+    from avboard_client.display import WITHOUT_SCORE, printable_lines, show_submission
 
-    _show(submission, show_submission, as_json)
+    _show(submission, partial(show_submission, whole_log=whole_log), as_json)
     if submission["status"] in WITHOUT_SCORE:
-        print(submission["message"], file=sys.stderr)
+        sys.stdout.flush()
+        print(*printable_lines(submission["message"]), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
 
 
@@ -97,6 +98,50 @@ def login(
 
 
 @app.command()
+def init(
+    protocol: Annotated[str, Argument(help="lrs2-id, cdsd-tta, realssa-sim or realssa-real.")],
+    folder: Annotated[Path, Argument(help="Where to write the bundle.")] = Path("bundle"),
+    example: Annotated[
+        str, Option(help="plain; wav2vec2 or whisper for transcripts; onnx or pt2 for extraction.")
+    ] = "plain",
+    as_json: AsJson = False,
+) -> None:
+    """Write a working bundle: a model for the server to run."""
+    from avboard_client.display import show_started
+    from avboard_client.starting import EXAMPLES, start_bundle
+
+    if protocol not in EXAMPLES:
+        raise typer.BadParameter(f"choose from {', '.join(EXAMPLES)}", param_hint="PROTOCOL")
+    if example not in EXAMPLES[protocol]:
+        raise typer.BadParameter(f"{protocol} has {', '.join(EXAMPLES[protocol])}", param_hint="--example")
+    with _failures_exit(as_json), file_errors("write"):
+        started = start_bundle(protocol, example, folder)
+    _show({"folder": str(folder), **started._asdict()}, show_started, as_json)
+
+
+@app.command()
+def pack(
+    folder: Annotated[Path, Argument(help="The bundle.")],
+    challenge: Annotated[str | None, Option(help="Needed if several tracks take bundles.")] = None,
+    track: Annotated[str | None, Option(help="The track whose runtime will run it.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Also write the bundle as a tar.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put into a bundle the packages of its requirements.txt that the server lacks."""
+    from avboard_client.bundles import require_root
+    from avboard_client.display import show_packed
+    from avboard_client.packing import write_bundle
+    from avboard_client.vendoring.filling import fill_packages
+    from avboard_client.vendoring.runtime import runtime_for
+
+    with _failures_exit(as_json), file_errors("use"):
+        root = require_root(folder)
+        filled = fill_packages(root, lambda: runtime_for(root, _connect(), challenge, track))
+        size = write_bundle(root, output) if output else None
+    _show(filled._asdict() | {"output": output and str(output), "size": size}, show_packed, as_json)
+
+
+@app.command()
 def check(
     challenge: str, track: str, path: Submitted, declare: Declare = None, as_json: AsJson = False
 ) -> None:
@@ -112,29 +157,45 @@ def check(
 
 @app.command()
 def submit(
-    challenge: str,
-    track: str,
-    path: Submitted,
+    challenge: Annotated[str | None, Argument()] = None,
+    track: Annotated[str | None, Argument()] = None,
+    path: Annotated[
+        Path | None, Argument(help="Transcripts, audio, a bundle (with model.py) or a file of weights.")
+    ] = None,
     name: Annotated[str, Option(help="The system's name on the board. By default, the file's.")] = "",
     declare: Declare = None,
+    trial: Annotated[bool, Option("--trial", help="Run a model on the sample split, for no quota.")] = False,
+    architecture: Annotated[str, Option(metavar="NAME", help="The track's code for a file of weights.")] = "",
+    from_trial: Annotated[
+        int | None, Option(min=1, metavar="ID", help="Submit a trial that passed, with no new upload.")
+    ] = None,
     wait: Wait = False,
     wait_all: WaitAll = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check and upload a submission. Run it again to resume an upload of audio."""
+    """Check and upload a submission. Run it again to resume an upload of audio or of a model."""
     from avboard_client.uploading import upload
     from avboard_client.waiting import wait_for
 
     declared = _pairs("--declare", declare)
+    if from_trial and (challenge or name or declared or trial or architecture):
+        advice = "it keeps the trial's track, file, name and declarations, so leave those out"
+        raise typer.BadParameter(advice, param_hint="--from-trial")
     with _failures_exit(as_json):
-        server = _connect()
-        submission = upload(server, server.track(challenge, track), path, name, declared)
+        if from_trial:
+            submission = (server := _connect()).submit_trial(from_trial)
+        elif challenge and track and path:
+            found = (server := _connect()).track(challenge, track)
+            submission = upload(server, found, path, name, declared, trial, architecture)
+        else:
+            raise typer.BadParameter("give CHALLENGE, TRACK and PATH, or --from-trial ID")
         _report(wait_for(server, submission["id"], wait_all) if wait or wait_all else submission, as_json)
 
 
 @app.command()
 def status(
     id: Annotated[int | None, Argument(min=1, help="Leave it out to list your latest.")] = None,
+    log: Annotated[bool, Option("--log", help="Print a model's whole log.")] = False,
     wait: Wait = False,
     wait_all: WaitAll = False,
     as_json: AsJson = False,
@@ -144,6 +205,8 @@ def status(
 
     if id is None and (wait or wait_all):
         raise typer.BadParameter("give the id of the submission to wait for", param_hint="--wait")
+    if id is None and log:
+        raise typer.BadParameter("give the id of the submission", param_hint="--log")
     with _failures_exit(as_json):
         server = _connect()
         if id is None:
@@ -152,9 +215,9 @@ def status(
         elif wait or wait_all:
             from avboard_client.waiting import wait_for
 
-            _report(wait_for(server, id, wait_all), as_json)
+            _report(wait_for(server, id, wait_all), as_json, log)
         else:
-            _report(server.submission(id), as_json)
+            _report(server.submission(id), as_json, log)
 
 
 @app.command()

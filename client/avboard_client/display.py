@@ -1,23 +1,35 @@
 """Replies as text for people. Names come from strangers, so they are never read as markup or escapes."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
+from rich.filesize import decimal
 
 from avboard_client.server import Json
 
 ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
 SMALLEST_P_SHOWN = 0.0001
+WITHOUT_SCORE = ("rejected", "failed", "cancelled")
+LOG_LINES_SHOWN = 40
+LOG_COLUMNS_SHOWN = 1000
+ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
 
-def show_submission(submission: Json) -> None:
+def show_submission(submission: Json, whole_log: bool = False) -> None:
+    noun = "Trial" if submission.get("is_trial") else "Submission"
     rank = f", rank {submission['rank']}" if submission.get("rank") else ""
-    _say(f"Submission {submission['id']} is {submission['status']}{rank}: {submission['url']}")
+    _say(f"{noun} {submission['id']} is {submission['status']}{rank}: {submission['url']}")
     if columns := submission.get("columns"):
         print()
         _table(([_heading(c), _number(c, submission["metrics"]), c["description"]] for c in columns), "<><")
         _explain_marks(columns)
+    if figures := submission.get("figures"):
+        print()
+        _table(([f["label"], str(f["value"]), f["remark"] or ""] for f in figures), "<><")
+    if conditions := submission.get("missing_video"):
+        _show_missing_video(conditions, submission["columns"])
     unavailable = submission.get("unavailable", {})
     for reason in dict.fromkeys(unavailable.values()):
         _say(f"Unavailable: {', '.join(key for key in unavailable if unavailable[key] == reason)}. {reason}")
@@ -26,7 +38,47 @@ def show_submission(submission: Json) -> None:
         _say(f"{progress['label']}: {counts}{time_left(progress['seconds_left'])}")
     if submission["status"] == "scored" and (pending := submission.get("pending")):
         _say(f"Still to come: {', '.join(pending)}. To wait, run: avb status {submission['id']} --wait-all")
+    if whole_log or submission["status"] in WITHOUT_SCORE:
+        _show_log(submission, whole_log)
+    if submission.get("is_trial") and submission["status"] == "scored":
+        print()
+        _say("The trial passed. Its scores are from the sample split, and are not ranked.")
+        _say(f"To submit it, run: avb submit --from-trial {submission['id']}")
     show_notices(submission)
+
+
+def _show_missing_video(conditions: Sequence[Json], columns: Sequence[Json]) -> None:
+    columns = [c for c in columns if any(c["key"] in condition["metrics"] for condition in conditions)]
+    rows = [[row["title"], *(_number(c, row["metrics"]) for c in columns)] for row in conditions]
+    print()
+    _table([["Missing video", *map(_heading, columns)], *rows], "<" + ">" * len(columns))
+
+
+def _show_log(submission: Json, is_whole: bool) -> None:
+    if not (lines := printable_lines(submission.get("log") or "")):
+        if is_whole:
+            _say("There is no log. Only runs on the sample split show theirs.")
+        return
+    shown = lines if is_whole else [line[:LOG_COLUMNS_SHOWN] for line in lines[-LOG_LINES_SHOWN:]]
+    rest = f" (its end; for all of it, run: avb status {submission['id']} --log)" if shown != lines else ""
+    print("", f"Log{rest}:", *shown, sep="\n")
+
+
+def show_started(started: Json) -> None:
+    _say(f"Wrote {', '.join(started['files'])} in {started['folder']}.")
+    for purpose, command in started["next_steps"]:
+        print(f"\n{purpose}:\n  {command}")
+
+
+def show_packed(packed: Json) -> None:
+    for key, label in (("in_runtime", "The runtime has"), ("packed", "Put in packages/")):
+        if versions := packed[key]:
+            _say(f"{label}: {', '.join(f'{name} {version}' for name, version in versions.items())}")
+    if not packed["packed"]:
+        _say("The bundle needs no packages of its own.")
+    if packed["output"]:
+        _say(f"Wrote {packed['output']} ({decimal(packed['size'])}).")
+    show_notices(packed)
 
 
 def show_verdict(verdict: Json) -> None:
@@ -48,7 +100,7 @@ def show_submissions(listing: Json) -> None:
             str(item["id"]),
             f"{item['challenge']} {item['track']}",
             item["name"],
-            item["status"],
+            item["status"] + (" (trial)" if item.get("is_trial") else ""),
             _number(item["ranked_metric"], item["metrics"]),
             _heading(item["ranked_metric"]),
         ]
@@ -80,7 +132,7 @@ def show_board(board: Json) -> None:
     rows = [
         [
             f"{r['rank']}{'†' if r.get('demoted') else ''}",
-            r["name"],
+            r["name"] + (" ‡" if _was_run(r) else ""),
             r["team"],
             *(_number(c, r["metrics"]) for c in columns),
         ]
@@ -91,8 +143,14 @@ def show_board(board: Json) -> None:
     _explain_marks(columns)
     if any(row.get("demoted") for row in results):
         _say(f"† {board['demotion_note']}")
+    if any(map(_was_run, results)):
+        _say("‡ Run by the service")
     if board["references_obtainable"]:
         _say("The references can be obtained elsewhere, so these scores rest on trust.")
+
+
+def _was_run(row: Json) -> bool:
+    return row.get("kind") not in (None, "outputs")
 
 
 def _heading(metric: Json) -> str:
@@ -129,6 +187,12 @@ def _say(text: str) -> None:
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def printable_lines(text: str) -> list[str]:
+    """Of a line that a progress bar drew again and again, only the last drawing."""
+    lines = ESCAPE_SEQUENCE.sub("", text).rstrip().split("\n") if text.strip() else []
+    return [printable(line.rstrip("\r").rpartition("\r")[2].expandtabs()) for line in lines]
 
 
 def time_left(seconds: float | None) -> str:

@@ -44,11 +44,15 @@ class ListedFile(NamedTuple):
 def folder_files(folder: Path) -> dict[str, Path]:
     """By their paths inside the folder, in order, and without the hidden ones."""
     found = {
-        _decode_name(os.fsencode(path.relative_to(folder).as_posix())): path
+        name_within(folder, path): path
         for path in folder.rglob("*")
         if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     }
     return dict(sorted(found.items()))
+
+
+def name_within(folder: Path, path: Path) -> str:
+    return _decode_name(os.fsencode(path.relative_to(folder).as_posix()))
 
 
 def is_audio(name: str) -> bool:

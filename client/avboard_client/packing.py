@@ -2,7 +2,7 @@
 
 import tarfile
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -10,9 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Protocol
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from avboard_client.bundles import bundle_files, bundle_root
 from avboard_client.listing import folder_files, is_audio
 
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+COPY_BYTES = 8 * 2**20
 
 
 class Content(Protocol):
@@ -31,16 +33,14 @@ class WholeFile:
             return file.read(length)
 
 
-class AudioFolder:
-    """Reads as a tar of the folder's audio, with no copy on disk.
+class StreamedTar:
+    """Reads as a tar of the files, with no copy on disk.
 
     It holds no times or owners, so the same files always give the same bytes, and an upload can resume.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.members = [
-            (name, WholeFile(path)) for name, path in folder_files(folder).items() if is_audio(name)
-        ]
+    def __init__(self, files: Mapping[str, Path]) -> None:
+        self.members = [(name, WholeFile(path)) for name, path in files.items()]
         lengths = (len(_tar_header(name, file.size)) + _padded(file.size) for name, file in self.members)
         self.starts = list(accumulate(lengths, initial=0))
         self.size = self.starts[-1] + len(END_OF_TAR)
@@ -66,12 +66,30 @@ class AudioFolder:
         return file.read(position, length).ljust(length, b"\0")
 
 
+class AudioFolder(StreamedTar):
+    def __init__(self, folder: Path) -> None:
+        super().__init__({name: path for name, path in folder_files(folder).items() if is_audio(name)})
+
+
 def name_of(path: Path) -> str:
     return (path.resolve().name if path.is_dir() else path.name).encode(errors="replace").decode()
 
 
 def audio_content(path: Path) -> Content:
     return AudioFolder(path) if path.is_dir() else WholeFile(path)
+
+
+def model_content(path: Path) -> Content:
+    return StreamedTar(bundle_files(bundle_root(path) or path)) if path.is_dir() else WholeFile(path)
+
+
+def write_bundle(folder: Path, output: Path) -> int:
+    """Gives the size. `output` may lie in the folder, and is then left out of itself."""
+    itself = output.resolve()
+    tar = StreamedTar({name: path for name, path in bundle_files(folder).items() if path.resolve() != itself})
+    with output.open("wb") as file:
+        file.writelines(tar.read(offset, COPY_BYTES) for offset in range(0, tar.size, COPY_BYTES))
+    return tar.size
 
 
 @contextmanager

@@ -21,6 +21,8 @@ BOARD_PAGE_SIZE = 1000
 class Track(NamedTuple):
     path: str
     takes_audio: bool
+    takes_outputs: bool
+    takes_bundles: bool
 
 
 class Server:
@@ -45,7 +47,13 @@ class Server:
             raise Failure(
                 "not_found", f'There is no track "{slug}". This challenge has: {", ".join(tracks)}.'
             )
-        return Track(_track_path(challenge, slug), tracks[slug]["takes_audio"])
+        found = {"takes_outputs": True, "takes_bundles": False} | tracks[slug]
+        return Track(
+            _track_path(challenge, slug), found["takes_audio"], found["takes_outputs"], found["takes_bundles"]
+        )
+
+    def runtimes(self, track: Track) -> list[Json]:
+        return list(self._request("GET", track.path + "runtimes/"))
 
     def check_listing(self, track: Track, name: str, files: Iterable[Json]) -> Json:
         lines = "".join(json.dumps(file, ensure_ascii=False) + "\n" for file in files).encode()
@@ -77,10 +85,15 @@ class Server:
     def submit(
         self, track: Track, file_name: str, file: IO[bytes], name: str, declared: Mapping[str, str]
     ) -> Json:
-        path = track.path + "submissions/"
         fields = {"name": name, "declarations": json.dumps(declared)}
+        return self._submit(track.path + "submissions/", data=fields, files={"file": (file_name, file)})
+
+    def submit_trial(self, id_: int) -> Json:
+        return self._submit(f"submissions/{id_}/submit/")
+
+    def _submit(self, path: str, **options: Any) -> Json:
         try:
-            return dict(self._request("POST", path, data=fields, files={"file": (file_name, file)}))
+            return dict(self._request("POST", path, **options))
         except Unreachable as failure:
             raise Failure(failure.code, f"{failure} Look at `avb status` before you send it again.") from None
 

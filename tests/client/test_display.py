@@ -18,6 +18,7 @@ def test_a_board_shows_its_baseline_demoted_rows_and_judges(capsys):
         {"rank": rank, "name": name, "team": "lab", "metrics": {"wer": wer}, "demoted": wer > 50}
         for rank, name, wer in [(1, "Fair", 20), (2, "Mute", 99)]
     ]
+    rows[0]["kind"], rows[1]["kind"] = "weights", "outputs"
     show_board(
         {"test_set": {"name": "set"}, "round": "dev", "split": "public", "group": {}, "is_demo": False}
         | {"division": "all", "divisions": ["all"], "references_obtainable": False, "columns": [WER]}
@@ -26,12 +27,13 @@ def test_a_board_shows_its_baseline_demoted_rows_and_judges(capsys):
     )
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[3:7] == [
-        "1 Fair lab 20.0",
+        "1 Fair ‡ lab 20.0",
         "2† Mute lab 99.0",
         "– Mixture (baseline) 40.0",
         "WER: judged by whisper-small",
     ]
     assert lines[7].startswith("† Listed below")
+    assert lines[8] == "‡ Run by the service"
 
 
 def test_a_scored_submission_names_what_is_pending(capsys):
