@@ -69,6 +69,7 @@ def test_versions_give_way_to_the_runtimes_torch_and_others_may_be_replaced(pack
     packed = pack("torchaudio")
     assert packed["packed"] == {"numpy": "1.26.0", "torchaudio": "2.8.0"}
     assert "takes the place of the runtime's 2.0.0" in packed["notices"][0]
+    assert packed["notices"][1].endswith("/whl/cpu")
     assert "the runtime has torch 2.8.0+cpu" in pack("torch>=2.9")["detail"]
 
 

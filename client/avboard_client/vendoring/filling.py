@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from avboard_client.vendoring.wheels import Wheel, Wheelhouse
 
 # Lists what was put in packages/, so that what a person put there is never removed.
 LEDGER = ".avb-pack"
+BUILT_AGAINST_TORCH = ("torchaudio", "torchcodec", "torchvision")
 DATA_FOLDER = re.compile(r"[^/]+\.data/(purelib/|platlib/)?")
 
 
@@ -40,14 +41,24 @@ def fill_packages(bundle: Path, get_runtime: Callable[[], Runtime]) -> Filled:
         (unpacked := Path(scratch, "packages")).mkdir()
         notices = [notice for wheel in wheels for notice in _unpack(wheel, unpacked)]
         _replace(bundle / "packages", sorted(unpacked.iterdir()))
-    notices += [
-        f"{wheel.name} {wheel.version} takes the place of the runtime's {runtime.packages[wheel.name]}, "
-        "for the runtime's own packages too."
-        for wheel in wheels
-        if wheel.name in runtime.packages
-    ]
+    notices += [notice for wheel in wheels for notice in _risks(wheel, runtime)]
     packed = {wheel.name: str(wheel.version) for wheel in wheels}
     return Filled(packed, {name: runtime.packages[name] for name in supplied}, notices)
+
+
+def _risks(wheel: Wheel, runtime: Runtime) -> Iterator[str]:
+    if installed := runtime.packages.get(wheel.name):
+        yield (
+            f"{wheel.name} {wheel.version} takes the place of the runtime's {installed}, "
+            "for the runtime's own packages too."
+        )
+    build = runtime.packages.get("torch", "").partition("+")[2]
+    if wheel.name in BUILT_AGAINST_TORCH and build and wheel.version.local != build:
+        yield (
+            f"{wheel.name} {wheel.version} may fail to import, as it is not built for the runtime's torch "
+            f"{runtime.packages['torch']}. Add this line to requirements.txt: "
+            f"--extra-index-url https://download.pytorch.org/whl/{build}"
+        )
 
 
 def _unpack(wheel: Wheel, folder: Path) -> list[str]:
