@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from benchmarks import audio, boards, commands, error_rates, full_size, large_upload, uploads
+from benchmarks import adaptation, audio, boards, commands, error_rates, full_size, large_upload, uploads
 from tests.support.data import ROOT
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "signal": audio.signal_metrics,
     "dnsmos": audio.dnsmos,
     "asr": audio.asr_judge,
+    "adaptation": adaptation.adaptation,
     "large-upload": large_upload.large_upload,
     "full-size": full_size.full_size,
 }
