@@ -12,6 +12,7 @@ from leaderboard import demo
 from leaderboard.accounts.users import Credentials
 from leaderboard.challenges.lookups import boards_of
 from leaderboard.challenges.models import Challenge
+from leaderboard.submissions.fleet import why_no_bundles
 
 
 def print_credentials(credentials: Credentials) -> None:
@@ -34,6 +35,8 @@ def print_challenge(challenge: Challenge) -> None:
             for reason in dict.fromkeys(map(str, board.plan.unavailable.values())):
                 keys = ", ".join(key for key, own in board.plan.unavailable.items() if str(own) == reason)
                 print(f"    Unavailable: {keys}. {reason}")
+        if rules := track.open_rules:
+            print(f"    Runs bundles, on: {', '.join(rules.inputs)}")
     if not challenge.organizers.exists():
         print('No one can see its hidden scores yet. To change that, add: organizers = ["NAME"]')
 
@@ -55,6 +58,8 @@ def print_welcome(address: str, guest: Credentials | None) -> None:
         )
     elif not Challenge.objects.exists():
         print(f"There is no challenge yet. Add one with: {_command('avboard')} challenge apply FILE\n")
+    if reason := why_no_bundles():
+        print(f"No bundles are taken. {reason.values['reason']}")
     if os.geteuid() == 0:
         print("It is running as root. For real use, start it as an ordinary user.")
     print("Press Ctrl-C to stop.", flush=True)

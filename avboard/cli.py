@@ -25,10 +25,16 @@ app = typer.Typer(
 user_app = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 challenge_app = typer.Typer(help="Manage challenges.", no_args_is_help=True)
 judges_app = typer.Typer(help="Manage the models that judge audio.", no_args_is_help=True)
+runtime_app = typer.Typer(help="Manage the environments that bundles run in.", no_args_is_help=True)
+app.add_typer(runtime_app, name="runtime")
 app.add_typer(judges_app, name="judges")
 app.add_typer(user_app, name="user")
 app.add_typer(challenge_app, name="challenge")
 
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Trust = Annotated[bool, Option("--trust", help="Run a bundle of your own with no sandbox.")]
+Architecture = Annotated[Path | None, Option(metavar="BUNDLE", help="The bundle that loads a weights file.")]
+ShowLog = Annotated[bool, Option("--log", help="Show what the bundle printed, even if it worked.")]
 Supervised = Annotated[bool, Option("--supervised", hidden=True)]
 
 
@@ -57,6 +63,10 @@ def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
     if any("=" not in pair for pair in given or ()):
         raise typer.BadParameter("write it as key=value", param_hint=option)
     return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given or ())}
+
+
+def _words(given: str | None) -> list[str] | None:
+    return given.replace(",", " ").split() if given else None
 
 
 def _bins(given: list[str] | None) -> dict[str, list[float]]:
@@ -104,7 +114,7 @@ def score(
     ],
     test_set: Annotated[Path, Argument(help="A folder with manifest.jsonl.")],
     submission: Annotated[
-        Path, Argument(help="A transcript file, or a folder or archive of transcripts or audio.")
+        Path, Argument(help="Transcripts, audio or a bundle: a file, a folder or an archive.")
     ],
     metrics: Annotated[str | None, Option(metavar="A,B", help="Measure only these metrics.")] = None,
     declare: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Such as steps=3.")] = None,
@@ -116,19 +126,32 @@ def score(
     ] = None,
     jobs: Annotated[int | None, Option(min=1, max=1024, help="Cores to use. By default, all.")] = None,
     utterances: Annotated[bool, Option("--utterances", help="Report each utterance too.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
+    trust: Trust = False,
+    architecture: Architecture = None,
+    inputs: Annotated[str | None, Option(metavar="A,B", help="Offer a bundle these, such as audio.")] = None,
+    scopes: Annotated[
+        str | None, Option(metavar="A,B", help="Adapt with each, such as layernorm,all.")
+    ] = None,
+    missing_video: Annotated[bool, Option("--missing-video", help="Also run with frames dropped.")] = False,
+    lookahead_ms: Annotated[float | None, Option(min=0, help="Hold a bundle to this look-ahead.")] = None,
+    log: ShowLog = False,
 ) -> None:
     """Score a submission on this machine, with no server."""
-    from avboard.progress import showing_progress
+    from avboard.progress import showing_log, showing_progress
     from avboard.reports import print_json, print_tables
     from evaluator import scoring
+    from evaluator.checkpoints.options import BundleOptions
 
-    with showing_progress() as progress:
+    with showing_log(log) as show_log, showing_progress() as progress:
+        bundle = BundleOptions(
+            trust, architecture, _words(inputs), _words(scopes) or (), missing_video, lookahead_ms, show_log
+        )
         report = scoring.score(
             protocol,
             test_set,
             submission,
-            metrics=metrics.replace(",", " ").split() if metrics else None,
+            metrics=_words(metrics),
             declarations=_pairs("--declare", declare),
             groups=group,
             bins=_bins(bins),
@@ -137,8 +160,33 @@ def score(
             judges=_pairs("--judge", judge),
             jobs=jobs,
             progress=progress,
+            bundle=bundle,
         )
     (print_json if as_json else print_tables)(report)
+
+
+@app.command()
+@refusals_exit()
+def profile(
+    bundle: Annotated[Path, Argument(help="A bundle's folder or archive, or a weights file.")],
+    architecture: Architecture = None,
+    speaker: Annotated[str | None, Option(help="Whose checkpoint, if it has one for each speaker.")] = None,
+    inputs: Annotated[str | None, Option(metavar="A,B", help="Offer only these, such as audio.")] = None,
+    trust: Trust = False,
+    log: ShowLog = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a bundle's size, cost, latency, memory and look-ahead."""
+    from avboard.progress import showing_log
+    from avboard.reports import print_json, print_profile
+    from evaluator.checkpoints import local
+    from evaluator.checkpoints.options import BundleOptions
+
+    with showing_log(log) as show_log:
+        measured = local.profile(
+            bundle, BundleOptions(trust, architecture, _words(inputs), show_log=show_log), speaker
+        )
+    (print_json if as_json else print_profile)(measured)
 
 
 @app.command()
@@ -159,7 +207,7 @@ def serve(
 @refusals_exit()
 def worker(
     queue: Annotated[
-        Queue, Option(help="short: transcripts. cpu: signal metrics and DNSMOS. gpu: the judges.")
+        Queue, Option(help="short: transcripts. cpu: signal metrics and DNSMOS. gpu: bundles and judges.")
     ] = Queue.short,
     supervised: Supervised = False,
 ) -> None:
@@ -254,3 +302,31 @@ def fetch_judges(
     for kind, name in (named or {kind: name for kind, name in DEFAULT_JUDGES.items() if name}).items():
         fetch_judge(kind, name)
         print(f"{kind}: {judge_identity(kind, name)}")
+
+
+@runtime_app.command("add")
+@refusals_exit()
+def add_runtime(
+    name: str,
+    packages: Annotated[list[str] | None, Argument(help="As pip takes them, such as torch==1.13.1.")] = None,
+    python: Annotated[
+        str, Option(help="A version on the PATH, such as 3.8, or a path.", show_default=False)
+    ] = sys.executable,
+    requirements: Annotated[Path | None, Option("--requirements", "-r", help="A requirements file.")] = None,
+) -> None:
+    """Build an environment that tracks can offer. Run it on every machine that has a gpu worker."""
+    from evaluator.checkpoints import runtimes
+
+    built = runtimes.add_runtime(name, python, requirements, packages or []).describe()
+    print(f"Added {name}: Python {built['python']}, {len(built['packages'])} packages.")
+    print(f'A track offers it with: runtimes = ["default", "{name}"]')
+
+
+@runtime_app.command("list")
+def list_runtimes() -> None:
+    """Show each runtime's Python and packages."""
+    from evaluator.checkpoints import runtimes
+
+    for name in runtimes.runtime_names():
+        found = runtimes.find_runtime(name).describe()
+        print(f"{name}: Python {found['python']};", *(f"{k}=={v}" for k, v in found["packages"].items()))

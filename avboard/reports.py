@@ -1,15 +1,17 @@
-"""Prints what `avboard score` found."""
+"""Prints what `avboard score` and `avboard profile` found."""
 
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from evaluator.checkpoints.missing_video import CONDITIONS
+from evaluator.checkpoints.profile import Profile
 from evaluator.messages import printable
 from evaluator.protocols.base import Metric, Scores
 from evaluator.report import Report
 
 
-def print_json(report: Report) -> None:
+def print_json(report: Report | Profile) -> None:
     print(json.dumps(report.to_json()))
 
 
@@ -21,7 +23,11 @@ def print_tables(report: Report) -> None:
     )
     metrics = report.plan.describe(protocol, list(report.metrics))
     _print_aligned(
-        ([f"{m.label} {m.arrow}", m.format(report.metrics[m.key]), _explain(m)] for m in metrics), "<><"
+        (
+            [f"{m.label} {m.arrow}", m.format(report.metrics[m.key]), _explain(m, report.was_run)]
+            for m in metrics
+        ),
+        "<><",
     )
     keys_by_reason: dict[str, list[str]] = {}
     for key, reason in report.unavailable.items():
@@ -32,14 +38,24 @@ def print_tables(report: Report) -> None:
     columns = [metric for metric in metrics if metric.key in protocol.group_columns] or metrics
     for name, groups in report.groups.items():
         _print_groups(name, groups, columns)
+    if report.scopes:
+        _print_groups("scope", report.scopes, columns)
+    if report.missing_video:
+        by_title = {str(CONDITIONS[name].title): scores for name, scores in report.missing_video.items()}
+        measured = [metric for metric in columns if metric.key in report.missing_video["all"]]
+        _print_groups("missing video", {"None": report.metrics} | by_title, measured)
     if report.utterances:
         _print_groups("utterance", report.utterances, columns)
     for notice in report.notices:
         print(f"Notice: {notice}", file=sys.stderr)
 
 
-def _explain(metric: Metric) -> str:
-    remark = "self-reported" if metric.self_reported else metric.judge
+def print_profile(profile: Profile) -> None:
+    _print_aligned(([figure.label, figure.value, figure.remark] for figure in profile.figures()), "<><")
+
+
+def _explain(metric: Metric, was_run: bool) -> str:
+    remark = "self-reported" if metric.self_reported and not was_run else metric.judge
     return metric.description + (f" ({remark})" if remark else "")
 
 

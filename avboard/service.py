@@ -2,14 +2,18 @@
 
 import socket
 import sys
+from datetime import datetime
 from http.client import HTTPConnection, HTTPException
 from threading import Thread
 
 from django.db import connection
+from django.utils import timezone
 
 from avboard.announcements import print_welcome
 from evaluator.messages import Refusal, gettext_noop
+from evaluator.protocols.base import RUNNING
 from leaderboard import broker, demo
+from leaderboard.submissions.models import Worker
 from workers.reaper import run_reaper
 from workers.supervisor import Child, Supervisor
 
@@ -21,6 +25,7 @@ AVBOARD = (sys.executable, "-P", "-m", "avboard")
 def run_service(port: int, with_demo: bool, with_workers: bool) -> None:
     listener = _listen(port)
     broker.prepare()
+    started_at = timezone.now()
     descriptor = listener.fileno()
     children = [Child("web server", [*AVBOARD, "web", str(descriptor), "--supervised"], [descriptor])]
     for queue in broker.QUEUES if with_workers else ():
@@ -32,13 +37,19 @@ def run_service(port: int, with_demo: bool, with_workers: bool) -> None:
             print("Loading the demo. A first start fetches its judges and scores its entries.", flush=True)
         guest = demo.load_demo() if with_demo else None
         port = listener.getsockname()[1]
-        while not (_answers(port) and (not (with_demo and with_workers) or demo.is_scored())):
+        while not (_answers(port) and (not with_workers or _workers_are_ready(started_at, with_demo))):
             if not supervisor.watch(0.1):
                 return
         connection.close()
         print_welcome(f"http://{HOST}:{port}", guest)
         while supervisor.watch():
             pass
+
+
+def _workers_are_ready(since: datetime, with_demo: bool) -> bool:
+    """Until the gpu worker has reported, it is not known whether bundles can be taken."""
+    has_reported = Worker.objects.filter(queue=RUNNING.queue, seen_at__gte=since).exists()
+    return has_reported and (not with_demo or demo.is_scored())
 
 
 def _listen(port: int) -> socket.socket:

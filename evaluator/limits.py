@@ -1,4 +1,4 @@
-"""What an upload may weigh. Operators change each limit with an environment variable."""
+"""What an upload may weigh, and a bundle may use. Operators change each with an environment variable."""
 
 import os
 from dataclasses import dataclass, fields
@@ -15,7 +15,13 @@ class Limits:
     utterance_characters: int = 100_000
     archive_files: int = 200_000
     audio_mb: int = 10 * 1024
+    bundle_mb: int = 10 * 1024
     unpacked_mb: int = 40 * 1024
+    load_seconds: int = 300
+    utterance_seconds: int = 120
+    run_minutes: int = 24 * 60
+    memory_mb: int = 8 * 1024
+    tmp_mb: int = 1024
 
     @classmethod
     def from_environment(cls) -> "Limits":
@@ -52,13 +58,23 @@ class Limits:
         if size > self.upload_bytes(takes_audio):
             raise self.too_large(takes_audio)
 
+    def bundle_too_large(self) -> Refusal:
+        template = gettext_noop(
+            "The upload is over the limit of %(megabytes)s MB. Leave out optimizer states and training data."
+        )
+        return Refusal("too_large", template, megabytes=self.bundle_mb)
+
+    def check_bundle_size(self, size: int) -> None:
+        if size > self.bundle_mb * MEGABYTE:
+            raise self.bundle_too_large()
+
     def check_transcript_size(self, size: int) -> None:
         self.check_upload(size, takes_audio=False)
 
     def check_unpacked_size(self, size: int) -> None:
         if size > self.unpacked_mb * MEGABYTE:
             template = gettext_noop(
-                "Unpacked, the upload is over the limit of %(megabytes)s MB. Send only your outputs."
+                "Unpacked, the upload is over the limit of %(megabytes)s MB. Send only what is needed."
             )
             raise Refusal("too_large", template, megabytes=self.unpacked_mb)
 

@@ -1,7 +1,7 @@
 """The outcome of scoring locally: overall, by group and by utterance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evaluator.declarations import Declarations
@@ -27,6 +27,10 @@ class Report:
     utterances: dict[str, Scores] | None
     notices: list[Message]
     unavailable: dict[str, Message]
+    # For a bundle: the overall scores with each adaptation scope, and in each condition, that was asked for.
+    was_run: bool = False
+    scopes: dict[str, Scores] = field(default_factory=dict)
+    missing_video: dict[str, Scores] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         report = {
@@ -41,7 +45,8 @@ class Report:
         }
         if self.utterances is not None:
             report["utterances"] = [{"id": id_, **scores} for id_, scores in self.utterances.items()]
-        return report
+        further = {"scopes": self.scopes, "missing_video": self.missing_video}
+        return report | {key: scores for key, scores in further.items() if scores}
 
 
 def build_report(
@@ -87,14 +92,14 @@ def choose_groupings(
 ) -> list[Grouping]:
     """Those named, or else the protocol's own and every field with few values."""
 
-    def is_worth_showing(field: str) -> bool:
-        values = set(test_set.splits if field == "split" else test_set.column(field))
-        return len(values) > 1 if field in ("split", "language") else len(values) <= MOST_GROUPS_UNASKED
+    def is_worth_showing(name: str) -> bool:
+        values = set(test_set.splits if name == "split" else test_set.column(name))
+        return len(values) > 1 if name in ("split", "language") else len(values) <= MOST_GROUPS_UNASKED
 
     bins = {**usual_bins(protocol.groups, test_set), **bins}
     if not names:
         usual = usual_groups(protocol.groups, test_set)
-        others = [field for field in test_set.group_fields if field not in usual and is_worth_showing(field)]
+        others = [name for name in test_set.group_fields if name not in usual and is_worth_showing(name)]
         names = list(dict.fromkeys([*usual, *bins, *others]))
     groupings = [Grouping.named(name, bins) for name in names]
     for grouping in groupings:

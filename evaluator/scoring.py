@@ -1,19 +1,21 @@
 """From an upload to a report. The workers make the same calls on the protocol, a shard at a time."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
-from uuid import uuid4
 
-from evaluator.cache import cache_root
+from evaluator.cache import scratch_folder
+from evaluator.checkpoints.options import BundleOptions
+from evaluator.checkpoints.recognising import is_bundle_path, is_weights
 from evaluator.declarations import parse_declarations
 from evaluator.extraction.pool import usable_cores
 from evaluator.limits import Limits
 from evaluator.messages import Message, Refusal, gettext_noop, message, quote
-from evaluator.plan import Plan, known_keys, make_plan
+from evaluator.plan import known_keys, make_plan
+from evaluator.progress import Progress
 from evaluator.protocols import AnyProtocol, get_protocol
 from evaluator.protocols.base import Checked, Stage, Work
 from evaluator.readers.archives import cannot_read
@@ -21,19 +23,6 @@ from evaluator.readers.manifest import read_test_set
 from evaluator.report import Report, build_report, choose_groupings
 from evaluator.results import Results
 from evaluator.testset import RANKED_SPLITS, SAMPLE, TestSet
-
-
-class Progress:
-    """Is told how scoring goes. Subclass it to show that."""
-
-    def start(self, stage: Stage, total: int) -> None:
-        pass
-
-    def advance(self, utterances: int) -> None:
-        pass
-
-    def finish(self, stage: Stage, so_far: Results, plan: Plan) -> None:
-        pass
 
 
 def check(
@@ -68,19 +57,24 @@ def score(
     jobs: int | None = None,
     limits: Limits | None = None,
     progress: Progress | None = None,
+    bundle: BundleOptions | None = None,
 ) -> Report:
-    """Scores a file, folder or archive against a test set's folder. Raises `Refusal` on bad input.
+    """Scores a file, folder, archive or bundle against a test set's folder. Raises `Refusal` on bad input.
 
     A group is a field of the manifest, or several joined by commas. `bins` gives the edges of numeric ones.
     """
-    chosen, path = get_protocol(protocol), Path(submission)
+    chosen, path, bundle = get_protocol(protocol), Path(submission), bundle or BundleOptions()
     limits, progress = limits or Limits.from_environment(), progress or Progress()
+    cores = jobs or usable_cores()
     required = chosen.required_fields(metrics and known_keys(chosen, metrics))
     with ExitStack() as stack:
-        stack.callback(rmtree, scratch := cache_root() / "scratch" / uuid4().hex, ignore_errors=True)
         try:
             name = path.resolve().name if path.is_dir() else path.name
-            upload = stack.enter_context(chosen.open(path, name, limits, scratch))
+            path.stat()
+            if not (is_run := bundle.needs_a_bundle or is_weights(name) or is_bundle_path(path, limits)):
+                upload = stack.enter_context(
+                    chosen.open(path, name, limits, stack.enter_context(scratch_folder()))
+                )
         except OSError as error:
             raise cannot_read(error, path) from None
         scored = _choose_split(read_test_set(Path(test_set), required), split)
@@ -88,17 +82,36 @@ def score(
             chosen.check_references(scored)
         plan = make_plan(chosen, scored, metrics, judges or {})
         groupings = choose_groupings(chosen, scored, groups, bins or {})
-        checked = check(chosen, scored, upload, declarations or {}, limits)
-        notices = inspect(chosen, scored, checked)
 
-        results = Results(chosen, scored, checked.declarations, {})
-        for stage in plan.stages(chosen):
-            progress.start(stage, len(scored))
-            work = Work(stage, range(len(scored)), plan.judges, jobs or usable_cores(), progress.advance)
-            results.tallies.update(chosen.measure(scored, checked, work))
-            progress.finish(stage, results, plan)
-    notices += chosen.notices(results.tallies)
-    return build_report(results, plan, notices, groupings, metrics or (), utterances)
+        def report_on(checked: Checked[Any], stages: Sequence[Stage]) -> Report:
+            notices = inspect(chosen, scored, checked)
+            results = Results(chosen, scored, checked.declarations, {})
+            for stage in stages:
+                progress.start(stage, len(scored))
+                work = Work(stage, range(len(scored)), plan.judges, cores, progress.advance)
+                results.tallies.update(chosen.measure(scored, checked, work))
+                progress.finish(stage, results, plan)
+            notices += chosen.notices(results.tallies)
+            return build_report(results, plan, notices, groupings, metrics or (), utterances)
+
+        if not is_run:
+            return report_on(check(chosen, scored, upload, declarations or {}, limits), plan.stages(chosen))
+
+        from evaluator.checkpoints.local import run_variants
+
+        declared = parse_declarations(chosen.declarations, declarations or {})
+        runs = run_variants(path, chosen, scored, declared, bundle, limits, cores, progress)
+        ranking = [stage for stage in plan.stages(chosen) if plan.ranks_by(stage)] or plan.stages(chosen)
+        reports = {
+            variant: report_on(checked, ranking if variant.condition else plan.stages(chosen))
+            for variant, checked in stack.enter_context(closing(runs))
+        }
+    return replace(
+        next(iter(reports.values())),
+        was_run=True,
+        scopes={v.scope: report.metrics for v, report in reports.items() if v.scope and not v.condition},
+        missing_video={v.condition.name: report.metrics for v, report in reports.items() if v.condition},
+    )
 
 
 def _choose_split(test_set: TestSet, split: str | None) -> TestSet:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from evaluator.declarations import Declaration, Declarations
 from evaluator.limits import Limits
-from evaluator.messages import Message
+from evaluator.messages import Message, gettext_noop
+from evaluator.readers.archives import Member
 from evaluator.testset import TestSet
 
 Outputs = TypeVar("Outputs")
@@ -20,6 +21,9 @@ Outputs = TypeVar("Outputs")
 Tallies = dict[str, NDArray[Any]]
 Totals = Mapping[str, float]
 Scores = dict[str, float | None]
+
+# What the runner does with a bundle's model for each utterance.
+Task = Literal["transcribe", "adapt", "extract"]
 
 SMALLEST_P_SHOWN = 0.0001
 # The code of a reason that is worth giving only to someone who asked for that metric.
@@ -115,6 +119,7 @@ class Placing:
 
 
 MAIN_DIVISION = "main"
+RUNNING = Stage("run", gettext_noop("Running the bundle"), (), "gpu")
 
 
 class Protocol(ABC, Generic[Outputs]):
@@ -124,6 +129,7 @@ class Protocol(ABC, Generic[Outputs]):
     summary: str
     upload_help: str
     inputs: tuple[str, ...]
+    task: Task
     libraries: tuple[str, ...]
     # The first one ranks.
     metrics: Sequence[Metric]
@@ -153,6 +159,10 @@ class Protocol(ABC, Generic[Outputs]):
 
     def division_of(self, declarations: Declarations) -> str:
         return MAIN_DIVISION
+
+    def declare_run(self, declarations: Declarations, steps: int, per_speaker: bool) -> Declarations:
+        """Completes the declarations from a bundle's settings, or refuses those that they contradict."""
+        return declarations
 
     def ranking_keys(self, test_set: TestSet, judges: Mapping[str, str]) -> list[str]:
         """The metrics that an entry must have before it ranks."""
@@ -200,6 +210,10 @@ class Protocol(ABC, Generic[Outputs]):
         self, test_set: TestSet, upload: Any, declarations: Declarations, limits: Limits
     ) -> Checked[Outputs]:
         """Lines the upload up with the test set, without looking at any reference, or refuses it."""
+
+    @abstractmethod
+    def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[Outputs]:
+        """What a bundle gave for each utterance, in the form of a checked upload."""
 
     @abstractmethod
     def measure(self, test_set: TestSet, checked: Checked[Outputs], work: Work) -> Tallies: ...

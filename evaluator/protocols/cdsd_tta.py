@@ -1,6 +1,6 @@
 """`cdsd-tta`: dysarthric Mandarin with test-time adaptation, ranked by pooled character error rate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import Any
 
@@ -17,7 +17,9 @@ from evaluator.protocols.error_rates import (
     TranscriptProtocol,
     edit_tallies,
     pooled_scores,
+    transcripts_by_step,
 )
+from evaluator.readers.archives import Member
 from evaluator.readers.ids import IdIndex
 from evaluator.readers.steps import split_into_steps, step_in_name
 from evaluator.readers.transcripts import read_transcripts
@@ -141,6 +143,7 @@ class AdaptedDysarthricSpeech(TranscriptProtocol[dict[int, list[str]]]):
         "and steps_10."
     )
     inputs = ("audio", "video")
+    task = "adapt"
     normalise = staticmethod(normalise_mandarin)
     libraries = ("numpy", "opencc", "rapidfuzz", "scipy")
     metrics = METRICS
@@ -189,6 +192,24 @@ class AdaptedDysarthricSpeech(TranscriptProtocol[dict[int, list[str]]]):
             notices.append(message("one_step_only", template))
         outputs = {count: step.texts for count, step in read.items()}
         return Checked(outputs, declarations | {"steps": declared}, notices)
+
+    def declare_run(self, declarations: Declarations, steps: int, per_speaker: bool) -> Declarations:
+        if int(declared := declarations.get("steps", steps)) > steps:
+            template = gettext_noop(
+                "You declared %(declared)s steps, but bundle.toml adapts for %(steps)s. Change one of them."
+            )
+            raise Refusal("declared_step_missing", template, declared=declared, steps=steps)
+        training = declarations["training"]
+        if per_speaker and training == "zero-shot":
+            template = gettext_noop(
+                "A checkpoint for each speaker is not zero-shot. Declare that one speaker was left out."
+            )
+            raise Refusal("bad_declaration", template)
+        training = "leave-one-out" if per_speaker and training == "undeclared" else training
+        return declarations | {"steps": declared, "training": training}
+
+    def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[dict[int, list[str]]]:
+        return Checked(transcripts_by_step(outputs), declarations, [])
 
     def measure(self, test_set: TestSet, checked: Checked[dict[int, list[str]]], work: Work) -> Tallies:
         references = normalise_mandarin(test_set.column("text"))

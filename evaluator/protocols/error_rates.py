@@ -1,5 +1,6 @@
 """What the transcript protocols share."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -9,6 +10,7 @@ from evaluator.limits import Limits
 from evaluator.messages import Refusal, gettext_noop
 from evaluator.metrics.edits import Edits, error_rate
 from evaluator.protocols.base import Metric, Outputs, Protocol, Scores, Stage, Tallies, Totals
+from evaluator.readers.archives import Member
 from evaluator.readers.uploads import Upload, open_path
 from evaluator.testset import TestSet
 
@@ -22,6 +24,11 @@ EDIT_METRICS = (
 
 def edit_tallies(edits: Edits) -> Tallies:
     return dict(vars(edits))
+
+
+def transcripts_by_step(outputs: Sequence[Member]) -> dict[int, list[str]]:
+    rows = [json.loads(member.read()) for member in outputs]
+    return {int(step): [row[step] for row in rows] for step in rows[0]}
 
 
 def pooled_scores(rate_key: str, totals: Totals) -> Scores:

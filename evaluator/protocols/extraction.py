@@ -24,6 +24,7 @@ Outputs = Sequence[Member | None]
 class ExtractionProtocol(Protocol[Outputs]):
     takes_audio = True
     inputs = ("mixture", "video")
+    task = "extract"
     libraries = ("numpy", "soundfile", "soxr", "pesq", "speechmos", "ctranslate2", "torch", "transformers")
     upload_help = gettext_noop("A zip or tar with a .wav or .flac for each utterance, named after its id.")
     baseline_name = gettext_noop("Unprocessed mixture")
@@ -60,6 +61,9 @@ class ExtractionProtocol(Protocol[Outputs]):
 
         members, notices = locate(test_set, upload)
         return Checked(members, declarations, notices)
+
+    def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[Outputs]:
+        return Checked(outputs, declarations, [])
 
     def inspect(self, test_set: TestSet, checked: Checked[Outputs]) -> list[Message]:
         from evaluator.readers.audio import inspect

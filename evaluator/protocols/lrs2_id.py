@@ -1,5 +1,7 @@
 """`lrs2-id`: zero-shot lip reading, ranked by pooled word error rate."""
 
+from collections.abc import Sequence
+
 from evaluator.declarations import Declaration, Declarations
 from evaluator.limits import Limits
 from evaluator.messages import gettext_noop, message
@@ -22,7 +24,9 @@ from evaluator.protocols.error_rates import (
     TranscriptProtocol,
     edit_tallies,
     pooled_scores,
+    transcripts_by_step,
 )
+from evaluator.readers.archives import Member
 from evaluator.readers.ids import IdIndex
 from evaluator.readers.transcripts import read_transcripts
 from evaluator.readers.uploads import Upload
@@ -40,6 +44,7 @@ class ZeroShotLipReading(TranscriptProtocol[list[str]]):
     )
     upload_help = gettext_noop("One transcript file, or a zip with a .txt or .json file for each utterance.")
     inputs = ("video",)
+    task = "transcribe"
     normalise = staticmethod(normalise_english)
     libraries = ("numpy", "rapidfuzz")
     metrics = (
@@ -85,6 +90,9 @@ class ZeroShotLipReading(TranscriptProtocol[list[str]]):
     ) -> Checked[list[str]]:
         transcripts = read_transcripts(upload, IdIndex(test_set), limits)
         return Checked(transcripts.texts, declarations, transcripts.notices)
+
+    def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[list[str]]:
+        return Checked(transcripts_by_step(outputs)[0], declarations, [])
 
     def measure(self, test_set: TestSet, checked: Checked[list[str]], work: Work) -> Tallies:
         references = normalise_english(test_set.column("text"))

@@ -20,6 +20,7 @@ from evaluator.limits import MEGABYTE, Limits
 from evaluator.messages import Refusal, gettext_noop, quote
 
 HEAD_BYTES = 512
+BLOCK_BYTES = 8 * MEGABYTE
 LONGEST_TAR_HEADER = 64 * 1024
 LONGEST_PATH = 1024
 ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
@@ -46,14 +47,17 @@ ARCHIVE_ERRORS = (
 # A folder counts against the limit on files, and is then passed over like a hidden file.
 FOLDER = ".folder"
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_LITTER = re.compile(r"(^|/)(\.|__MACOSX/|~\$)|(^|/)(Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
+LITTER = re.compile(r"(^|/)(\.|__MACOSX/|~\$)|(^|/)(Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
     path: str
     size: int
-    read: Callable[[], bytes]
+    blocks: Callable[[], Iterable[bytes]] = tuple
+
+    def read(self) -> bytes:
+        return b"".join(self.blocks())
 
 
 def is_zip(head: bytes) -> bool:
@@ -92,7 +96,9 @@ def refusing_damage(name: str) -> Iterator[None]:
         raise
 
 
-def screened(members: Iterable[Member], name: str, limits: Limits) -> Iterator[Member]:
+def screened(
+    members: Iterable[Member], name: str, limits: Limits, litter: re.Pattern[str] = LITTER
+) -> Iterator[Member]:
     """Refuses unsafe, repeated and excess members as they come, and passes over what systems leave behind."""
     seen: set[str] = set()
     size = 0
@@ -100,13 +106,13 @@ def screened(members: Iterable[Member], name: str, limits: Limits) -> Iterator[M
         size += member.size
         limits.check_file_count(count)
         limits.check_unpacked_size(size)
-        if _LITTER.search(path := inner_path(member.path, name)):
+        if litter.search(path := inner_path(member.path, name)):
             continue
         if path in seen:
             template = gettext_noop("%(file)s holds %(member)s twice. Pack the folder again.")
             raise Refusal("repeated_file", template, file=quote(name), member=quote(path))
         seen.add(path)
-        yield member if path == member.path else Member(path, member.size, member.read)
+        yield member if path == member.path else Member(path, member.size, member.blocks)
 
 
 def inner_path(path: str, name: str) -> str:
@@ -118,14 +124,42 @@ def inner_path(path: str, name: str) -> str:
             path = path.encode("utf-8", "surrogateescape").decode("gb18030")
     parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or re.match(r"([A-Za-z]:)?[/\\]", path):
-        raise _outside(name, path)
+        raise leaves_folder(name, path)
     return "/".join(parts)
 
 
 def folder_members(folder: Path) -> Iterator[Member]:
     for path in folder.rglob("*"):
         if path.is_file():
-            yield Member(path.relative_to(folder).as_posix(), path.stat().st_size, path.read_bytes)
+            yield file_member(path, path.relative_to(folder).as_posix())
+
+
+def file_member(path: Path, name: str) -> Member:
+    def blocks() -> Iterator[bytes]:
+        with refusing_damage(name), path.open("rb", buffering=0) as file:
+            yield from _blocks(file, size)
+
+    return Member(name, size := path.stat().st_size, blocks)
+
+
+def stream_members(file: IO[bytes], name: str, limits: Limits) -> Iterator[Member] | None:
+    """Of a zip or any tar, to be read in order. None for another kind of file."""
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    if stream := decompressed(file, head):
+        file, head = stream, stream.read(HEAD_BYTES)
+        file.seek(0)
+    elif is_zip(head):
+        return zip_members(open_zip(file, name, limits), name)
+    return tar_members(file, name) if is_tar(head) else None
+
+
+def _blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
+    while size:
+        if not (block := file.read(min(size, BLOCK_BYTES))):
+            raise EOFError
+        size -= len(block)
+        yield block
 
 
 def open_zip(file: IO[bytes], name: str, limits: Limits) -> zipfile.ZipFile:
@@ -152,24 +186,22 @@ def open_zip(file: IO[bytes], name: str, limits: Limits) -> zipfile.ZipFile:
 
 
 def zip_members(archive: zipfile.ZipFile, name: str) -> Iterator[Member]:
-    def read(entry: zipfile.ZipInfo) -> bytes:
+    def read(entry: zipfile.ZipInfo) -> Iterator[bytes]:
         with refusing_damage(name), archive.open(entry) as file:
-            return file.read(entry.file_size + 1)
+            yield from _blocks(file, entry.file_size)
 
     for entry in archive.infolist():
         if stat.S_ISLNK(entry.external_attr >> 16):
-            raise _outside(name, entry.filename)
+            raise leaves_folder(name, entry.filename)
         if not entry.filename.endswith(("/", "\\")):
             yield Member(entry.filename, entry.file_size, partial(read, entry))
 
 
 def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
-    def read(offset: int, size: int) -> bytes:
+    def read(offset: int, size: int) -> Iterator[bytes]:
         with refusing_damage(name):
             file.seek(offset)
-            if len(data := file.read(size)) < size:
-                raise damaged(name)
-        return data
+            yield from _blocks(file, size)
 
     # tarfile reads an extended header whole, whatever size it claims, and keeps every entry.
     archive = tarfile.TarFile(fileobj=cast(IO[bytes], _Guarded(file, LONGEST_TAR_HEADER)))
@@ -180,12 +212,12 @@ def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
         if entry.isfile() and not entry.issparse():
             yield Member(entry.name, entry.size, partial(read, entry.offset_data, entry.size))
         elif entry.isdir():
-            yield Member(FOLDER, 0, bytes)
+            yield Member(FOLDER, 0)
         else:
-            raise _outside(name, entry.name)
+            raise leaves_folder(name, entry.name)
 
 
-def _outside(name: str, path: str) -> Refusal:
+def leaves_folder(name: str, path: str) -> Refusal:
     template = gettext_noop(
         "%(file)s holds %(member)s, which is a link or leaves the folder. Use plain files and relative paths."
     )

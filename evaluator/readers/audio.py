@@ -38,7 +38,7 @@ class ListedFile:
 
 def check_listing(test_set: TestSet, files: Sequence[ListedFile], name: str, limits: Limits) -> list[Message]:
     """Refuses, from names, rates and lengths alone, what `locate` and `inspect` would."""
-    upload = AudioUpload(name, list(screened((Member(file.path, 0, bytes) for file in files), name, limits)))
+    upload = AudioUpload(name, list(screened((Member(file.path, 0) for file in files), name, limits)))
     members, notices = locate(test_set, upload)
     wanted = {member.path for member in members}
     by_path = {path: file for file in files if (path := inner_path(file.path, name)) in wanted}

@@ -59,6 +59,11 @@ def is_audio(path: str) -> bool:
     return path.lower().endswith(AUDIO_SUFFIXES)
 
 
+def require_room(place: Path, size: int) -> None:
+    if shutil.disk_usage(place).free < size + SPARED_BYTES:
+        raise OSError(ENOSPC, os.strerror(ENOSPC), str(place))
+
+
 def _not_an_archive(name: str, is_empty: bool) -> Refusal:
     if is_empty:
         template = gettext_noop(
@@ -85,8 +90,7 @@ def _copy(members: Iterable[Member], stream: IO[bytes], plain: tarfile.TarFile) 
     for member in members:
         entry = tarfile.TarInfo(member.path)
         entry.size = member.size if is_audio(member.path) else 0
-        if shutil.disk_usage(str(plain.name)).free < entry.size + SPARED_BYTES:
-            raise OSError(ENOSPC, os.strerror(ENOSPC), plain.name)
+        require_room(Path(str(plain.name)), entry.size)
         plain.addfile(entry, stream)
 
 

@@ -1,0 +1,1 @@
+"""Runs a submitted model, confined, to get the transcripts or audio that a protocol scores."""

@@ -1,0 +1,80 @@
+"""Reads a settings file into its model, and refuses a faulty one with the place and the remedy."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from evaluator.limits import MEGABYTE
+from evaluator.messages import Message, Refusal, gettext_noop, message, printable
+from evaluator.readers.archives import cannot_read
+from evaluator.readers.text import decode
+
+Model = TypeVar("Model", bound=BaseModel)
+FaultAt = Callable[[str, Message], Refusal]
+
+REMEDIES = {
+    "extra_forbidden": gettext_noop(
+        "This key is unknown. Check its spelling, and the table that it is under."
+    ),
+    "missing": gettext_noop("This key is missing. Add it."),
+    "string_pattern_mismatch": gettext_noop("Use only letters, digits, hyphens and underscores."),
+    "zoned_time": gettext_noop("Give a date, a time and a zone, such as 2027-01-01T00:00:00Z or …+08:00."),
+}
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+
+def invalid(reason: str, code: str = "invalid") -> PydanticCustomError:
+    return PydanticCustomError(code, reason)
+
+
+def fault_in(name: str) -> FaultAt:
+    def fault_at(place: str, fault: Message) -> Refusal:
+        template = gettext_noop("In %(place)s: %(fault)s")
+        return Refusal("bad_settings", template, place=f"{name}, {place}" if place else name, fault=fault)
+
+    return fault_at
+
+
+def read_toml(path: Path, name: str, model: type[Model], fault_at: FaultAt) -> Model:
+    try:
+        with path.open("rb") as file:
+            return validate(parse_toml(file.read(MEGABYTE + 1), name), model, fault_at)
+    except OSError as error:
+        raise cannot_read(error, path) from None
+
+
+def parse_toml(data: bytes, name: str) -> dict[str, Any]:
+    if len(data) > MEGABYTE:
+        raise Refusal("too_large", gettext_noop("%(path)s is over the limit of 1 MB. Shorten it."), path=name)
+    try:
+        return tomllib.loads(decode(data, name).text.replace("\xa0", " "))
+    except (RecursionError, ValueError) as error:
+        template = gettext_noop("%(path)s is not valid TOML: %(reason)s. Correct that line.")
+        raise Refusal("not_toml", template, path=name, reason=printable(str(error))) from None
+
+
+def validate(values: Any, model: type[Model], fault_at: FaultAt) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is what to point at.
+        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        raise fault_at(_place(first), _explain(first)) from None
+
+
+def _place(details: ErrorDetails) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part[:80]}" for part in details["loc"])
+    return printable("".join(parts)[1:])
+
+
+def _explain(details: ErrorDetails) -> Message:
+    if details["type"] in REMEDIES:
+        return message(details["type"], REMEDIES[details["type"]])
+    return message(details["type"], "%(reason)s.", reason=details["msg"])
