@@ -5,7 +5,17 @@ import os
 import platform
 import sys
 
-from benchmarks import adaptation, audio, boards, commands, error_rates, full_size, large_upload, uploads
+from benchmarks import (
+    adaptation,
+    audio,
+    boards,
+    bundles,
+    commands,
+    error_rates,
+    full_size,
+    large_upload,
+    uploads,
+)
 from tests.support.data import ROOT
 
 BENCHMARKS = {
@@ -20,6 +30,7 @@ BENCHMARKS = {
     "dnsmos": audio.dnsmos,
     "asr": audio.asr_judge,
     "adaptation": adaptation.adaptation,
+    "bundles": bundles.real_models,
     "large-upload": large_upload.large_upload,
     "full-size": full_size.full_size,
 }

@@ -12,6 +12,7 @@ from tests.support.data import as_tsv
 
 def fill(utterances: int, teams: int) -> None:
     from leaderboard.challenges.models import Track
+    from leaderboard.submissions.entries import Entry
     from leaderboard.submissions.intake import accept
 
     track = Track.objects.get()
@@ -21,7 +22,7 @@ def fill(utterances: int, teams: int) -> None:
         skill = rng.random()
         upload = as_tsv({id_: (good if rng.random() < skill else bad)[id_] for id_ in good})
         team = track.challenge.teams.create(name=f"team-{number}")
-        accept(team, track, ContentFile(upload, "hyp.tsv"), f"System {number}", {})
+        accept(team, track, ContentFile(upload, "hyp.tsv"), Entry(f"System {number}"))
 
 
 load_django()

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.utils.translation import gettext_noop
 
+from evaluator.checkpoints.canary import why_unconfined
 from evaluator.judges import DEFAULT_JUDGES, fetch_judge
 from evaluator.messages import Refusal, quote
 from evaluator.protocols import get_protocol
@@ -19,8 +20,9 @@ from leaderboard.challenges.apply import apply_specification
 from leaderboard.challenges.models import Challenge, Track
 from leaderboard.challenges.specification import TrackSpecification, read_specification
 from leaderboard.locations import shipped
+from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept
-from leaderboard.submissions.models import Status, Submission
+from leaderboard.submissions.models import PENDING, Submission
 
 SLUG = "demo"
 FIXTURES = shipped("fixtures")
@@ -50,17 +52,23 @@ def load_demo() -> Credentials:
 
     challenge = Challenge.objects.get(slug=SLUG)
     for entry in tomllib.loads((FIXTURES / "entries.toml").read_text("utf-8"))["entries"]:
+        is_bundle = entry["file"].startswith("bundles/")
+        if is_bundle and why_unconfined():
+            continue
         if track := challenge.tracks.filter(slug=entry["track"]).first():
             team, _ = challenge.teams.get_or_create(name=entry["team"])
             if not team.submissions.filter(track=track, name=entry["name"]).exists():
-                path = _as_flac(entry["file"]) if track.protocol.takes_audio else FIXTURES / entry["file"]
-                accept(team, track, _as_upload(path), entry["name"], entry.get("declarations", {}))
+                path = (
+                    _as_flac(entry["file"])
+                    if track.protocol.takes_audio and not is_bundle
+                    else FIXTURES / entry["file"]
+                )
+                accept(team, track, _as_upload(path), Entry(entry["name"], entry.get("declarations", {})))
     return renew_credentials(User.objects.get_or_create(username=settings.DEMO_USERNAME)[0])
 
 
 def is_scored() -> bool:
-    unfinished = (Status.QUEUED, Status.RUNNING)
-    return not Submission.objects.filter(track__challenge__slug=SLUG, status__in=unfinished).exists()
+    return not Submission.objects.filter(track__challenge__slug=SLUG, status__in=PENDING).exists()
 
 
 def _tracks_that_can_open(tracks: list[TrackSpecification]) -> list[TrackSpecification]:

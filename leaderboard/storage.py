@@ -3,12 +3,15 @@
 import errno
 import hashlib
 import os
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage
+from django.db import transaction
+from django.db.models.fields.files import FieldFile
 
 HASHED_BLOCK_BYTES = 2**18
 
@@ -30,15 +33,22 @@ def sha256_of(file: File[bytes]) -> str:
     return digest.hexdigest()
 
 
+def discard_on_commit(stored: FieldFile) -> None:
+    """Empties the field now, and deletes its file once that is committed."""
+    if stored:
+        transaction.on_commit(partial(stored.storage.delete, str(stored.name)), robust=True)
+        type(stored.instance)._base_manager.filter(pk=stored.instance.pk).update(**{stored.field.name: ""})
+
+
 class DurableStorage(FileSystemStorage):
     def _save(self, name: str, content: File[bytes]) -> str:
         path = Path(self.path(name))
         Path(self.location).mkdir(mode=0o700, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         if not (isinstance(content, FileOnDisk) and _link(content.handle, path)):
-            with NamedTemporaryFile(dir=path.parent, prefix=".partial-") as partial:
-                partial.writelines(content.chunks())
-                _link(partial, path)
+            with NamedTemporaryFile(dir=path.parent, prefix=".partial-") as copy:
+                copy.writelines(content.chunks())
+                _link(copy, path)
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

@@ -16,6 +16,7 @@ urlpatterns = [
     path(TRACK + "submit/", submissions.submit, name="submit"),
     path("submissions/", submissions.own, name="submissions"),
     path("submissions/<int:id>/", submissions.detail, name="submission"),
+    path("submissions/<int:id>/submit/", submissions.submit_trial, name="submit_trial"),
     # allauth's other pages need a mail server.
     path("accounts/signup/", allauth.signup, name="account_signup"),
     path("accounts/login/", allauth.login, name="account_login"),

@@ -13,6 +13,7 @@ os.environ |= {
     "REDIS_URL": "",
     # Kept between runs, for the judges and compiled code in it.
     "AVBOARD_CACHE_DIR": str(Path(__file__).resolve().parents[1] / ".pytest_cache" / "avboard"),
+    "OMP_WAIT_POLICY": "PASSIVE",  # Several test processes share the cores.
     "ORT_DISABLE_TELEMETRY": "1",
 }
 

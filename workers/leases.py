@@ -4,11 +4,10 @@ Times come from the database's clock, on which all machines agree.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from threading import Event, Thread
 
 from django.conf import settings
@@ -16,12 +15,17 @@ from django.db import Error, connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
-from evaluator.messages import Message
+from evaluator.messages import Message, printable
 from leaderboard.boards.publishing import lock_board
 from leaderboard.challenges.models import Board
-from leaderboard.submissions.models import UNFINISHED, Fault, Shard, ShardState, Status, Submission
+from leaderboard.submissions import endings
+from leaderboard.submissions.models import Fault, Shard, ShardState, Status, Submission
+
+# Writes a shard's results, in the transaction that marks it done.
+Recording = Callable[[], object]
 
 HEARTBEATS_PER_LEASE = 8
+LONGEST_ERROR = 2000
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +44,8 @@ class Lease:
     attempt: int
     rows_done: int = 0
     is_lost: bool = False
+    # Undoes what the work stored, should it never be committed.
+    on_loss: Callable[[], object] = tuple
 
     @classmethod
     @transaction.atomic
@@ -91,29 +97,13 @@ class Lease:
             finished.set()
             heartbeat.join()
 
-    def expire(self) -> None:
-        self.held.update(lease_expires_at=Now())
+    def expire(self, error: str) -> None:
+        self.held.update(lease_expires_at=Now(), error=printable(error[:LONGEST_ERROR]))
 
     @transaction.atomic
-    def abandon(self, fault: Fault, explanation: Message) -> None:
-        """Ends the submission unscored, with its quota returned. One that ranks only loses this stage."""
-        if not (locked := self.lock()):
-            return
-        evaluation = (shard := locked[1]).evaluation
-        unfinished = evaluation.shards.filter(state__in=UNFINISHED)
-        if evaluation.scored_at:
-            unfinished.filter(stage=shard.stage).update(state=ShardState.ABANDONED)
-            return
-        unfinished.update(state=ShardState.ABANDONED)
-        if fault == Fault.SUBMISSION and (stored := evaluation.submission.file):
-            # It cost no quota, so keeping it would let one user fill the disk.
-            transaction.on_commit(partial(stored.storage.delete, str(stored.name)), robust=True)
-        self.submission.update(
-            status=Status.REJECTED if fault == Fault.SUBMISSION else Status.FAILED,
-            fault=fault,
-            explanation=explanation.to_json(),
-            spends_quota=False,
-        )
+    def abandon(self, status: Status, fault: Fault, explanation: Message) -> None:
+        if locked := self.lock():
+            endings.abandon(locked[1], status, fault, explanation)
 
     def _beat(self, finished: Event) -> None:
         while not finished.wait(settings.LEASE_SECONDS / HEARTBEATS_PER_LEASE):

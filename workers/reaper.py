@@ -54,14 +54,18 @@ def sweep() -> None:
 
 @transaction.atomic
 def _take_back(lease: Lease) -> bool:
-    if not (locked := lease.lock()) or not lease.held.filter(lease_expires_at__lte=Now()).exists():
+    if not lease.lock() or not lease.held.filter(lease_expires_at__lte=Now()).exists():
         return False
     logger.warning("The lease of attempt %s at shard %s expired", lease.attempt, lease.shard_id)
     if lease.attempt >= MOST_ATTEMPTS:
-        lease.abandon(Fault.SERVICE, GAVE_UP)
+        lease.abandon(Status.FAILED, Fault.SERVICE, GAVE_UP)
         return False
     lease.held.update(state=ShardState.QUEUED, announced_at=Now(), rows_done=0)
-    if not locked[1].evaluation.shards.exclude(state=ShardState.QUEUED).exists():
+    if (
+        not Shard.objects.filter(evaluation__submission__in=lease.submission)
+        .exclude(state=ShardState.QUEUED)
+        .exists()
+    ):
         lease.submission.update(status=Status.QUEUED)
     return True
 

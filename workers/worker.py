@@ -7,6 +7,7 @@ from celery.exceptions import SecurityWarning
 from kombu.transport import sqlalchemy
 
 from leaderboard.broker import app
+from workers.presence import keep_reporting
 
 # How long the embedded broker's workers sleep between looks. Only transcripts are quick enough to notice.
 POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
@@ -22,6 +23,7 @@ def run_worker(queue: str) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     # Celery's warning is eight lines a worker, and names an option that avboard does not have.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    keep_reporting(queue)
     app.conf.update(imports=["workers.tasks"])
     app.Worker(
         queues=[queue],

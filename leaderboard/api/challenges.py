@@ -61,3 +61,16 @@ def board(request: Request, challenge: str, track: str) -> Response:
         "results": page.rows,
     }
     return Response(shapes.Board(reply).data)
+
+
+@extend_schema(
+    operation_id="list_runtimes",
+    summary="The environments that a track runs bundles in",
+    responses={200: shapes.Runtime(many=True), 404: shapes.Error},
+)
+@api_view()
+def runtimes(request: Request, challenge: str, track: str) -> Response:
+    found = find_track(challenge, track)
+    return Response(
+        shapes.Runtime(found.rules.runtime_descriptions if found.takes_bundles else [], many=True).data
+    )

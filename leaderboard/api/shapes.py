@@ -10,6 +10,7 @@ from rest_framework.serializers import (
     ChoiceField,
     DateTimeField,
     DictField,
+    FloatField,
     IntegerField,
     JSONField,
     ListField,
@@ -18,7 +19,7 @@ from rest_framework.serializers import (
 )
 
 from leaderboard.boards.standings import PAGE_SIZE
-from leaderboard.submissions.models import Fault, Status
+from leaderboard.submissions.models import Fault, Kind, Status
 
 LARGEST_PAGE = 1000
 
@@ -70,12 +71,36 @@ class TestSet(Shape):
     split_sizes = DictField(child=IntegerField())
 
 
+class Runtime(Shape):
+    name = CharField()
+    python = CharField()
+    machine = CharField()
+    glibc = CharField()
+    packages = DictField(child=CharField())
+
+
+class BundleRules(Shape):
+    inputs = ListField(child=CharField())
+    runtimes = ListField(child=CharField())
+    architectures = DictField(child=CharField(), help_text="The SHA-256 of each, by name.")
+    lookahead_ms = FloatField(allow_null=True)
+    missing_video = BooleanField()
+    trials_per_day = IntegerField()
+    load_seconds = IntegerField(source="limits.load_seconds")
+    utterance_seconds = IntegerField(source="limits.utterance_seconds")
+    run_minutes = IntegerField(source="limits.run_minutes")
+    memory_mb = IntegerField(source="limits.memory_mb")
+
+
 class Track(Shape):
     slug = CharField()
     title = CharField()
     protocol = CharField(source="protocol_name")
     test_set = TestSet(help_text="A round may use another; a board names its own.")
     takes_audio = BooleanField(source="protocol.takes_audio")
+    takes_outputs = BooleanField()
+    takes_bundles = BooleanField()
+    bundles = BundleRules(source="open_rules", allow_null=True)
     inputs = ListField(child=CharField())
     groups = ListField(child=CharField())
     references_obtainable = BooleanField()
@@ -117,6 +142,8 @@ class Standing(Shape):
     team = CharField()
     metrics = ScoresField(source="scores")
     declarations = JSONField()
+    kind = ChoiceField(Kind.values, help_text="All but `outputs` were run by the service.")
+    profile = JSONField(allow_null=True, help_text="As `avboard profile --json` gives it.")
     submitted_at = DateTimeField()
     demoted = BooleanField(source="is_demoted", help_text="Listed below the others, whatever its score.")
 
@@ -157,6 +184,8 @@ class Submission(Receipt):
     round = CharField()
     team = CharField()
     declarations = JSONField()
+    kind = ChoiceField(Kind.values)
+    is_trial = BooleanField(help_text="Then `metrics` are of the sample split.")
     created_at = DateTimeField()
     ranked_metric = Metric()
     metrics = ScoresField(help_text="Of the public split. Empty until it is scored.")
@@ -181,6 +210,19 @@ class Provenance(Shape):
     versions = DictField(child=CharField())
 
 
+class Figure(Shape):
+    key = CharField()
+    label = CharField()  # type: ignore[assignment]
+    value = CharField()
+    remark = CharField()
+
+
+class Condition(Shape):
+    condition = CharField()
+    title = CharField()
+    metrics = ScoresField(help_text="Empty while it is to come, and if its run failed.")
+
+
 class SubmissionDetail(Submission):
     rank = IntegerField(allow_null=True, help_text="Null unless this is the team's best entry.")
     columns = Metric(many=True, help_text="Describes the keys of `metrics`.")
@@ -190,6 +232,10 @@ class SubmissionDetail(Submission):
     unavailable = DictField(child=CharField(), help_text="The reason, for each metric that has no value.")
     progress = Progress(allow_null=True, help_text="Of the stage in hand, in utterances.")
     provenance = Provenance()
+    profile = JSONField(allow_null=True, help_text="As `avboard profile --json` gives it.")
+    figures = Figure(many=True, help_text="The profile, ready to print.")
+    missing_video = Condition(many=True)
+    log = CharField(help_text="What a bundle printed. Of hidden data, only for organizers.")
 
 
 class SubmissionList(Shape):

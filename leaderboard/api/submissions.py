@@ -50,11 +50,11 @@ def own(request: Request) -> Response:
 def detail(request: Request, id: int) -> Response:
     outcome = find_outcome(request.user, id)
     submission, board = outcome.submission, outcome.evaluation.board
-    public, private = outcome.overall(), outcome.overall(PRIVATE)
+    public, private = outcome.overall(submission.shown_split), outcome.overall(PRIVATE)
     scores = public.scores if public else {}
     reply = _summary(request, submission, scores, outcome.workload.pending) | {
         "rank": outcome.rank,
-        "columns": board.describe(list(scores)),
+        "columns": outcome.describe(list(scores)),
         "groups": {
             name: {",".join(part.view.group): part.scores for part in parts}
             for name, parts in outcome.groups().items()
@@ -63,6 +63,10 @@ def detail(request: Request, id: int) -> Response:
         "notices": outcome.notices,
         "unavailable": outcome.unavailable | (public.unavailable if public else {}),
         "progress": outcome.workload.progress,
+        "profile": submission.profile,
+        "figures": outcome.figures,
+        "missing_video": outcome.missing_video,
+        "log": outcome.log,
         "provenance": {
             "judges": board.plan.identities,
             "file_sha256": submission.file_sha256,
@@ -98,6 +102,8 @@ def _summary(request: Request, submission: Submission, scores: Scores, pending: 
         "round": submission.round.slug,
         "team": submission.team.name if submission.team else "",
         "declarations": submission.declarations,
+        "kind": submission.kind,
+        "is_trial": submission.is_trial,
         "created_at": submission.created_at,
         "ranked_metric": ranked,
         "metrics": scores,

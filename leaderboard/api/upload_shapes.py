@@ -1,6 +1,7 @@
 """The shapes of the requests and replies in `uploads.py`."""
 
 from rest_framework.serializers import (
+    BooleanField,
     CharField,
     DictField,
     FileField,
@@ -21,8 +22,14 @@ class FileToCheck(Shape):
     declarations = CharField(required=False, help_text='A JSON object, such as `{"steps": 3}`.')
 
 
-class FileToSubmit(FileToCheck):
-    name = CharField(required=False, help_text="Shown on the board. By default, the file's name.")
+class EntryFields(Shape):
+    name = CharField(default="", allow_blank=True, help_text="Shown on the board. By default, the file's.")
+    architecture = CharField(default="", allow_blank=True, help_text="For a file that holds only weights.")
+    trial = BooleanField(default=False, help_text="Runs a bundle on the sample split only, for no quota.")
+
+
+class FileToSubmit(FileToCheck, EntryFields):
+    pass
 
 
 class CheckQuery(Shape):
@@ -33,7 +40,7 @@ class Verdict(Shape):
     notices = ListField(child=CharField())
 
 
-class NewUpload(Shape):
+class NewUpload(EntryFields):
     file_name = CharField(max_length=255)
     size = IntegerField(min_value=0, help_text="In bytes.")
     fingerprint = RegexField(
@@ -41,7 +48,6 @@ class NewUpload(Shape):
         help_text=f"Cut the file into chunks of {CHUNK_BYTES} bytes, join their SHA-256 checksums in "
         "lower-case hex, and take the SHA-256 of that text.",
     )
-    name = CharField(default="", allow_blank=True, help_text="Shown on the board. By default, the file's.")
     declarations = DictField(default=dict)
 
 

@@ -22,6 +22,8 @@ from leaderboard.api.authentication import HashedTokenAuthentication
 from leaderboard.api.parsers import SmallObjectParser
 from leaderboard.api.shapes import Error, Receipt, Shape
 from leaderboard.challenges.lookups import find_track, open_board
+from leaderboard.submissions import trials
+from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import (
     FORM_OVERHEAD_BYTES,
     accept,
@@ -30,6 +32,7 @@ from leaderboard.submissions.intake import (
     require_file,
 )
 from leaderboard.submissions.models import Submission
+from leaderboard.submissions.outcomes import find_own
 from leaderboard.uploads import resumable
 from leaderboard.uploads.incoming import body_size, hang_up_on_silence
 from leaderboard.uploads.listing import check_listed_audio
@@ -37,7 +40,7 @@ from leaderboard.uploads.parts import discard, find_upload
 
 # The upload form sends its chunks with the browser's session.
 TOKEN_OR_SESSION = [HashedTokenAuthentication, SessionAuthentication]
-FORM_FIELDS = ("file", "name", "declarations")
+FORM_FIELDS = tuple(shapes.FileToSubmit().fields)
 ERRORS = dict.fromkeys((400, 401, 404), Error)
 
 
@@ -45,7 +48,7 @@ ERRORS = dict.fromkeys((400, 401, 404), Error)
     operation_id="submit",
     summary="Submit a file in one request",
     description="Transcripts are checked before the reply, and a refused file leaves no entry. A worker "
-    "checks an archive of audio, and returns the quota if it rejects it.",
+    "checks a bundle or an archive of audio, and returns the quota if it rejects it.",
     request=shapes.FileToSubmit,
     responses={201: Receipt, 429: Error} | ERRORS,
 )
@@ -54,9 +57,8 @@ ERRORS = dict.fromkeys((400, 401, 404), Error)
 def submit(request: Request, challenge: str, track: str) -> Response:
     found, user, form = find_track(challenge, track), cast(User, request.user), request._request
     read_form(form, user, found)
-    submission = accept(
-        user, found, form.FILES.get("file"), form.POST.get("name", ""), _declarations(request)
-    )
+    entry = Entry(declarations=_declarations(request), **_validated(shapes.EntryFields, form.POST.dict()))
+    submission = accept(user, found, form.FILES.get("file"), entry)
     return _receipt(request, submission, HTTPStatus.CREATED)
 
 
@@ -99,7 +101,8 @@ def check(request: Request, challenge: str, track: str) -> Response:
 @parser_classes([SmallObjectParser])
 def begin(request: Request, challenge: str, track: str) -> Response:
     found, fields = find_track(challenge, track), _validated(shapes.NewUpload, request.data)
-    upload, is_new = resumable.begin(cast(User, request.user), found, **fields)
+    file = {key: fields.pop(key) for key in ("file_name", "size", "fingerprint")}
+    upload, is_new = resumable.begin(cast(User, request.user), found, entry=Entry(**fields), **file)
     return Response(shapes.UploadState(upload).data, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
@@ -155,6 +158,21 @@ def finish(request: Request, id: UUID) -> Response:
     return _receipt(request, submission, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
+@extend_schema(
+    operation_id="submit_trial",
+    summary="Submit a trial that has passed",
+    description="With no second upload. A repeat gets 200 and the same submission.",
+    request=None,
+    responses={200: Receipt, 201: Receipt, 429: Error} | ERRORS,
+)
+@api_view(["POST"])
+@permission_classes([IsAuthenticated])
+def submit_trial(request: Request, id: int) -> Response:
+    user = cast(User, request.user)
+    submission, is_new = trials.submit_trial(user, find_own(user, id))
+    return _receipt(request, submission, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
+
+
 def _validated(shape: type[Shape], data: Any) -> dict[str, Any]:
     given = shape(data=data)
     given.is_valid(raise_exception=True)
@@ -171,10 +189,10 @@ def _declarations(request: Request) -> dict[str, Any]:
     sent = [field for part in (form.POST, form.FILES) for field in part for _ in part.getlist(field)]
     if unknown := [field for field in sent if field not in FORM_FIELDS or sent.count(field) > 1]:
         template = gettext_noop(
-            'The field %(field)s is unknown or repeated. Send one "file", one "name", and any '
-            'declarations as one JSON object in "declarations".'
+            "The field %(field)s is unknown or repeated. Send at most one each of %(fields)s, with "
+            'any declarations as one JSON object in "declarations".'
         )
-        raise Refusal("unknown_field", template, field=quote(unknown[0]))
+        raise Refusal("unknown_field", template, field=quote(unknown[0]), fields=", ".join(FORM_FIELDS))
     # A client that labels the part as JSON often sends it as a file.
     attached = form.FILES.get("declarations")
     try:

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from leaderboard.challenges.models import Board, Team
-from leaderboard.submissions.models import Evaluation
+from leaderboard.submissions.models import Evaluation, Submission
 
 
 class View(models.Model):
@@ -36,6 +36,7 @@ class Aggregate(models.Model):
     """An evaluation's scores in one view, with what a board sorts by, so that a page is one index scan."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="aggregates")
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="aggregates")
     view = models.ForeignKey(View, models.CASCADE, related_name="aggregates", db_index=False)
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
     division = models.CharField(max_length=50)

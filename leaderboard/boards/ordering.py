@@ -32,13 +32,13 @@ def choose_standing_entry(board: Board, team_id: int, division: str) -> None:
     own = Aggregate.objects.filter(team=team_id, division=division, view__board=board)
     overall = own.filter(view__split=PUBLIC, view__grouping="", sort_value__isnull=False)
     order = (
-        ("-submitted_at", "-evaluation")
+        ("-submitted_at", "-submission")
         if board.track.protocol.is_pooled
-        else ("sort_value", "submitted_at", "evaluation")
+        else ("sort_value", "submitted_at", "submission")
     )
-    chosen = overall.order_by(*order).values_list("evaluation", flat=True).first()
-    own.filter(is_standing=True).exclude(evaluation=chosen).update(is_standing=False, pool_value=None)
-    own.filter(is_standing=False, evaluation=chosen, sort_value__isnull=False).update(is_standing=True)
+    chosen = overall.order_by(*order).values_list("submission", flat=True).first()
+    own.filter(is_standing=True).exclude(submission=chosen).update(is_standing=False, pool_value=None)
+    own.filter(is_standing=False, submission=chosen, sort_value__isnull=False).update(is_standing=True)
 
 
 def place_pool(board: Board) -> None:

@@ -9,7 +9,7 @@ from evaluator.testset import RANKED_SPLITS
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.ordering import choose_standing_entry, place_pool, sort_value
 from leaderboard.challenges.models import Board
-from leaderboard.challenges.testsets import load_ranked
+from leaderboard.challenges.testsets import load_split
 from leaderboard.submissions.models import Evaluation, Shard, ShardState
 
 
@@ -28,20 +28,21 @@ def lay_out_views(board: Board) -> None:
     board.views.all().delete()
     View.objects.bulk_create(wanted)
     for evaluation in board.evaluations.filter(scored_at__isnull=False).select_related("submission"):
-        publish(evaluation, board)
+        if evaluation.is_ranked:
+            publish(evaluation, board)
     place_pool(board)
 
 
 def publish(evaluation: Evaluation, board: Board) -> Results:
     """Again as each further stage completes. Only the first time changes the entry's place."""
     submission, protocol = evaluation.submission, board.track.protocol
-    results = Results(
-        protocol, load_ranked(board.test_set.sha256), submission.declarations, _tallies(evaluation)
-    )
+    results = results_of(evaluation, board)
+    splits = [evaluation.split] if evaluation.split else _splits(board)
     division = protocol.division_of(submission.declarations)
     aggregates = [
         Aggregate(
             evaluation=evaluation,
+            submission=submission,
             view=view,
             team_id=submission.team_id,
             division=division,
@@ -50,7 +51,9 @@ def publish(evaluation: Evaluation, board: Board) -> Results:
             sort_value=sort_value(summary.scores, board),
             submitted_at=submission.created_at,
         )
-        for view, summary in zip(board.views.all(), _summaries(results, board), strict=True)
+        for view, summary in zip(
+            board.views.filter(split__in=splits), _summaries(results, board, splits), strict=True
+        )
     ]
     is_new = not evaluation.aggregates.exists()
     Aggregate.objects.bulk_create(
@@ -64,10 +67,19 @@ def publish(evaluation: Evaluation, board: Board) -> Results:
     return results
 
 
+def results_of(evaluation: Evaluation, board: Board) -> Results:
+    test_set = load_split(board.test_set.sha256, evaluation.split)
+    return Results(board.track.protocol, test_set, evaluation.submission.declarations, _tallies(evaluation))
+
+
 def _tallies(evaluation: Evaluation) -> Tallies:
     """Of the stages that are complete."""
     incomplete = evaluation.shards.exclude(state=ShardState.DONE).values("stage")
-    shards = evaluation.shards.exclude(stage__in=incomplete).exclude(stage=Shard.CHECK).order_by("start")
+    shards = (
+        evaluation.shards.exclude(stage__in=incomplete)
+        .exclude(stage__in=Shard.PREPARATIONS)
+        .order_by("start")
+    )
     by_stage: dict[str, list[bytes]] = {}
     for stage, packed in shards.values_list("stage", "tallies"):
         by_stage.setdefault(stage, []).append(bytes(packed or b""))
@@ -78,9 +90,9 @@ def _splits(board: Board) -> list[str]:
     return [split for split in RANKED_SPLITS if split in board.test_set.split_sizes]
 
 
-def _summaries(results: Results, board: Board) -> Iterator[Summary]:
+def _summaries(results: Results, board: Board, splits: list[str]) -> Iterator[Summary]:
     """In the order of `_views_for`."""
-    for split in _splits(board):
+    for split in splits:
         part = results.of_split(split)
         yield part.overall()
         for grouping in board.track.groupings:
@@ -90,7 +102,7 @@ def _summaries(results: Results, board: Board) -> Iterator[Summary]:
 def _views_for(board: Board) -> Iterator[View]:
     position, least = 0, board.track.min_group_size
     for split in _splits(board):
-        test_set = load_ranked(board.test_set.sha256).only(split)
+        test_set = load_split(board.test_set.sha256, split)
         partitions = [grouping.partition(test_set) for grouping in board.track.groupings]
         speakers = SPEAKERS.partition(test_set).sizes if test_set.has_speakers else []
         parts = [("", (), len(test_set), True)] + [

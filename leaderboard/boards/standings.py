@@ -17,13 +17,15 @@ from leaderboard.boards.selection import Selection
 PAGE_SIZE = 50
 # In the order of Standing's last fields.
 ENTRY_FIELDS = (
-    "evaluation__submission",
-    "evaluation__submission__name",
+    "submission",
+    "submission__name",
     "team",
     "team__name",
-    "evaluation__submission__declarations",
+    "submission__declarations",
     "submitted_at",
     "is_demoted",
+    "submission__kind",
+    "submission__profile",
 )
 
 
@@ -38,6 +40,8 @@ class Standing:
     declarations: Declarations
     submitted_at: datetime
     is_demoted: bool
+    kind: str
+    profile: dict[str, Any] | None
 
 
 @dataclass(frozen=True)

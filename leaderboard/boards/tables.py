@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from django.urls import reverse
 from django.utils.translation import gettext
 
+from evaluator.checkpoints.profile import Figure, Profile
 from evaluator.declarations import Declaration, Declarations
 from evaluator.protocols import AnyProtocol
 from evaluator.protocols.base import Metric, Scores
 from leaderboard.boards.standings import Page, Standing
 from leaderboard.boards.visibility import Viewer
+from leaderboard.submissions.models import Kind
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Row:
     bar: str = "0"
     declared: Sequence[str] = ()
     date: str = ""
+    is_run: bool = False
+    figures: Sequence[Figure] = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Table:
     metrics: Sequence[Metric]
     declarations: Sequence[Declaration]
     rows: list[Row]
+
+    @property
+    def has_runs(self) -> bool:
+        return any(row.is_run for row in self.rows)
 
     @property
     def has_self_reported(self) -> bool:
@@ -71,6 +79,8 @@ def board_table(
                 bar=bar,
                 declared=[value for _, value in describe_declarations(declarations, row.declarations)],
                 date=row.submitted_at.date().isoformat(),
+                is_run=row.kind != Kind.OUTPUTS,
+                figures=Profile(**row.profile).brief(gettext) if row.profile else (),
             )
         )
     if page.baseline is not None:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser
 
-from evaluator.testset import PUBLIC
+from evaluator.testset import PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
 from leaderboard.boards.models import View
 from leaderboard.challenges.models import Challenge
 from leaderboard.challenges.teams import team_of
+from leaderboard.submissions.models import Evaluation
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,13 @@ class Viewer:
 def visible_metrics(viewer: Viewer, view: View) -> list[str]:
     """The keys that the viewer may read in a view. With none, not even its order may be shown."""
     metrics = view.board.track.protocol.select(view.board.plan.metrics)
-    if viewer.is_organizer:
+    if viewer.is_organizer or view.split == SAMPLE:
         return [metric.key for metric in metrics]
     if view.is_withheld or (view.split != PUBLIC and not view.board.round.revealed):
         return []
     return [m.key for m in metrics if not (m.across_speakers and view.withholds_speaker_statistics)]
+
+
+def sees_inner_workings(viewer: Viewer, evaluation: Evaluation) -> bool:
+    """Its log, notices, progress and cause of failure, through which a bundle could spell out hidden data."""
+    return viewer.is_organizer or not evaluation.has_hidden_input

@@ -10,6 +10,7 @@ from evaluator.messages import Refusal, message, quote
 from leaderboard.accounts.models import User
 from leaderboard.accounts.users import find_user
 from leaderboard.boards.publishing import lay_out_views, lock_board
+from leaderboard.challenges.bundle_rules import BundleRules
 from leaderboard.challenges.models import Board, Challenge, Round, Track
 from leaderboard.challenges.preparation import PreparedBoard, PreparedTrack, faults_at, prepare_tracks
 from leaderboard.challenges.specification import (
@@ -77,8 +78,9 @@ def _clear_the_way(board: Board, tracks: list[PreparedTrack]) -> None:
         )
         raise fault_at("rounds" if track else "tracks", message("would_drop", template, **values))
     template = gettext_noop(
-        "The track %(track)s has submissions in the round %(round)s, so its protocol, test set and judges "
-        "there cannot change. Put the old ones back, and use the new ones in another round or track."
+        "The track %(track)s has submissions in the round %(round)s, so its protocol, test set, judges "
+        "and look-ahead budget there cannot change. Put the old ones back, and use the new ones in another "
+        "round or track."
     )
     raise fault_at(f"tracks.{board.track.slug}", message("would_mix", template, **values))
 
@@ -87,9 +89,17 @@ def _scores_compare(board: Board, track: PreparedTrack, wanted: PreparedBoard) -
     before = (board.track.protocol_name, board.protocol_version, board.test_set.sha256, board.plan.ranking)
     after = (track.protocol.name, track.protocol.version, wanted.test_set.sha256, wanted.plan.ranking)
     judges = wanted.plan.identities
-    return before == after and all(
-        judges.get(kind, judge) == judge for kind, judge in board.plan.identities.items()
+    budget, new_budget = _budget(board.track.open_rules), _budget(track.bundle_rules)
+    is_tighter = new_budget is not None and (budget is None or new_budget < budget)
+    return (
+        before == after
+        and not is_tighter
+        and all(judges.get(kind, judge) == judge for kind, judge in board.plan.identities.items())
     )
+
+
+def _budget(rules: BundleRules | None) -> float | None:
+    return rules.lookahead_ms if rules else None
 
 
 def _save_round(challenge: Challenge, round_: RoundSpecification) -> Round:
@@ -101,7 +111,7 @@ def _save_round(challenge: Challenge, round_: RoundSpecification) -> Round:
 
 
 def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) -> Track:
-    track = prepared.specification
+    track, rules = prepared.specification, prepared.bundle_rules
     values = track.model_dump(include={"description", "min_group_size", "references_obtainable"}) | {
         "title": track.title or track.slug,
         "position": position,
@@ -110,7 +120,11 @@ def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) ->
         "inputs": list(prepared.protocol.inputs) if track.inputs is None else track.inputs,
         "groups": prepared.groups,
         "bins": prepared.bins,
+        "takes_bundles": rules is not None,
+        # No one can measure how far uploaded audio looked ahead.
+        "takes_outputs": "outputs" in (track.accepts or ["outputs"]) and _budget(rules) is None,
     }
+    values |= {"stored_rules": rules.model_dump()} if rules else {}
     return challenge.tracks.update_or_create(slug=track.slug, defaults=values)[0]
 
 

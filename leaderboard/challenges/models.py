@@ -2,17 +2,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
+from django.conf import settings
 from django.db import models
 from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
 from evaluator.groups import Grouping
+from evaluator.limits import MEGABYTE
+from evaluator.messages import Refusal
 from evaluator.plan import Plan
 from evaluator.protocols import PROTOCOLS, AnyProtocol
 from evaluator.protocols.base import Metric
 from evaluator.testset import RANKED_SPLITS
 from leaderboard.accounts.models import User
+from leaderboard.challenges.bundle_rules import BundleRules
 
 
 class Challenge(models.Model):
@@ -61,6 +65,11 @@ class Track(models.Model):
     bins = models.JSONField()
     min_group_size = models.PositiveIntegerField()
     references_obtainable = models.BooleanField()
+    takes_outputs = models.BooleanField()
+    takes_bundles = models.BooleanField()
+    stored_rules = models.JSONField(
+        null=True, help_text="Kept when it stops taking bundles, for those under way."
+    )
 
     class Meta:
         ordering = ["position"]
@@ -79,6 +88,31 @@ class Track(models.Model):
     @property
     def groupings(self) -> list[Grouping]:
         return [Grouping.named(name, self.bins) for name in self.groups]
+
+    @cached_property
+    def rules(self) -> BundleRules:
+        return BundleRules.model_validate(self.stored_rules)
+
+    @property
+    def open_rules(self) -> BundleRules | None:
+        return self.rules if self.takes_bundles else None
+
+    @property
+    def takes_large_files(self) -> bool:
+        return self.takes_bundles or self.protocol.takes_audio
+
+    @property
+    def size_limit(self) -> tuple[int, Refusal]:
+        """In bytes, for an upload of any kind, and what a larger one is told."""
+        limits, takes_audio = settings.LIMITS, self.protocol.takes_audio
+        choices = [(limits.upload_bytes(takes_audio), limits.too_large(takes_audio))] * self.takes_outputs
+        choices += [(limits.bundle_mb * MEGABYTE, limits.bundle_too_large())] * self.takes_bundles
+        return max(choices, key=lambda choice: choice[0])
+
+    def check_size(self, size: int) -> None:
+        most, refusal = self.size_limit
+        if size > most:
+            raise refusal
 
 
 class Round(models.Model):

@@ -15,6 +15,8 @@ from evaluator.protocols import AnyProtocol, get_protocol
 from evaluator.readers.manifest import manifest_path, read_test_set
 from evaluator.testset import PUBLIC, RANKED_SPLITS, TestSet
 from leaderboard.boards.selection import RESERVED_PARAMETERS
+from leaderboard.challenges.bundle_preparation import prepare_bundle_rules
+from leaderboard.challenges.bundle_rules import BundleRules
 from leaderboard.challenges.models import FrozenTestSet
 from leaderboard.challenges.specification import (
     ChallengeSpecification,
@@ -40,6 +42,7 @@ class PreparedTrack:
     bins: dict[str, list[float]]
     test_set: FrozenTestSet
     by_round: dict[str, PreparedBoard]
+    bundle_rules: BundleRules | None
 
 
 @contextmanager
@@ -97,7 +100,10 @@ def _prepare_track(
     for round_ in challenge.rounds:
         with faults_at(f"rounds.{round_.slug}.{place}" if track.slug in round_.tracks else place):
             by_round[round_.slug] = prepare_board(round_.tracks.get(track.slug, track), round_)
-    return PreparedTrack(track, protocol, groups, bins, test_set, by_round)
+    with faults_at(place):
+        locations = dict.fromkeys(r.tracks.get(track.slug, track).test_set for r in challenge.rounds)
+        rules = prepare_bundle_rules(track, protocol, list(map(read, locations)), folder)
+    return PreparedTrack(track, protocol, groups, bins, test_set, by_round, rules)
 
 
 def _judge_beside(folder: Path, name: str) -> str:

@@ -1,6 +1,5 @@
 """The challenge file: its keys, their defaults, and what makes one invalid."""
 
-import tomllib
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -8,22 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext_noop
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, ValidationError
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic import BeforeValidator, Field, FiniteFloat
 
 from evaluator.messages import Message, Refusal, message, quote
-from evaluator.readers.archives import cannot_read
-from evaluator.readers.text import decode
+from evaluator.readers.toml import Table, invalid, read_toml
+from leaderboard.challenges.bundle_rules import BundleTerms, Count, Slug
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
-REMEDIES = {
-    "extra_forbidden": gettext_noop(
-        "This key is unknown. Check its spelling, and the table that it is under."
-    ),
-    "missing": gettext_noop("This key is missing. Add it."),
-    "string_pattern_mismatch": gettext_noop("Use only letters, digits, hyphens and underscores."),
-    "zoned_time": gettext_noop("Give a date, a time and a zone, such as 2027-01-01T00:00:00Z or …+08:00."),
-}
 
 
 def _zoned_time(value: Any) -> datetime:
@@ -33,21 +23,15 @@ def _zoned_time(value: Any) -> datetime:
             return moment.astimezone(UTC)
     except (OverflowError, TypeError, ValueError):
         pass
-    raise PydanticCustomError("zoned_time", "not a time with a zone")
+    raise invalid("not a time with a zone", "zoned_time")
 
 
-Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=50)]
 Title = Annotated[str, Field(max_length=200)]
-Count = Annotated[int, Field(ge=1, le=10**9)]
 ZonedTime = Annotated[datetime, BeforeValidator(_zoned_time)]
 GroupName = Annotated[str, BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
-
-
-class TestSetChoice(_Table):
+class TestSetChoice(Table):
     test_set: Annotated[str, Field(min_length=1)]
     test_set_name: Title = ""
 
@@ -63,9 +47,11 @@ class TrackSpecification(TestSetChoice):
     min_group_size: Count = 5
     references_obtainable: bool = False
     judges: dict[Literal["asr", "speaker", "nisqa"], str] = {}
+    accepts: Annotated[list[Literal["outputs", "bundles"]], Field(min_length=1)] | None = None
+    bundles: BundleTerms | None = None
 
 
-class RoundSpecification(_Table):
+class RoundSpecification(Table):
     slug: Slug
     title: Title = ""
     opens: ZonedTime | None = None
@@ -77,7 +63,7 @@ class RoundSpecification(_Table):
     tracks: dict[str, TestSetChoice] = {}
 
 
-class ChallengeSpecification(_Table):
+class ChallengeSpecification(Table):
     slug: Slug
     title: Title = ""
     description: str = ""
@@ -88,15 +74,7 @@ class ChallengeSpecification(_Table):
 
 
 def read_specification(path: Path) -> ChallengeSpecification:
-    try:
-        specification = ChallengeSpecification.model_validate(tomllib.loads(_read(path)))
-    except tomllib.TOMLDecodeError as error:
-        template = gettext_noop("%(path)s is not valid TOML: %(reason)s. Correct that line.")
-        raise Refusal("challenge_fault", template, path=str(path), reason=str(error)) from None
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is what to point at.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise fault_at(_place(first), _explain(first)) from None
+    specification = read_toml(path, str(path), ChallengeSpecification, fault_at)
     _check_slugs("tracks", [track.slug for track in specification.tracks])
     _check_slugs("rounds", [round_.slug for round_ in specification.rounds])
     _check_rounds(specification)
@@ -106,23 +84,6 @@ def read_specification(path: Path) -> ChallengeSpecification:
 def fault_at(place: str, fault: Message) -> Refusal:
     template = gettext_noop("In the challenge file, %(place)s: %(fault)s")
     return Refusal("challenge_fault", template, place=place, fault=fault)
-
-
-def _read(path: Path) -> str:
-    try:
-        return decode(path.read_bytes(), str(path)).text.replace("\xa0", " ")
-    except OSError as error:
-        raise cannot_read(error, path) from None
-
-
-def _place(details: ErrorDetails) -> str:
-    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in details["loc"])[1:]
-
-
-def _explain(details: ErrorDetails) -> Message:
-    if details["type"] in REMEDIES:
-        return message(details["type"], REMEDIES[details["type"]])
-    return message(details["type"], "%(reason)s.", reason=details["msg"])
 
 
 def _check_slugs(place: str, slugs: list[str]) -> None:

@@ -41,12 +41,17 @@ def freeze(test_set: TestSet, location: Path, name: str) -> FrozenTestSet:
     return FrozenTestSet.objects.get_or_create(sha256=sha256, name=name, defaults={"split_sizes": sizes})[0]
 
 
+@lru_cache(maxsize=16)
+def load_split(sha256: str, split: str = "") -> TestSet:
+    """With no split, the public and private utterances, which every upload must cover."""
+    return load_whole(sha256).only(*([split] if split else RANKED_SPLITS))
+
+
 @lru_cache(maxsize=8)
-def load_ranked(sha256: str) -> TestSet:
-    """The public and private utterances, which every upload must cover."""
+def load_whole(sha256: str) -> TestSet:
     with default_storage.open(_stored(sha256, MANIFEST_NAME)) as file:
         test_set = parse_manifest(file.read(), MANIFEST_NAME)
-    return replace(test_set, folder=Path(default_storage.path(_stored(sha256, "media")))).only(*RANKED_SPLITS)
+    return replace(test_set, folder=Path(default_storage.path(_stored(sha256, "media"))))
 
 
 def _stored(sha256: str, path: str) -> str:

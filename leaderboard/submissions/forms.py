@@ -3,11 +3,10 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.utils.translation import gettext, gettext_lazy
 
 from evaluator.declarations import spell
-from evaluator.protocols import AnyProtocol
+from leaderboard.challenges.models import Track
 from leaderboard.submissions.models import LONGEST_NAME
 
 
@@ -20,17 +19,28 @@ class UploadForm(forms.Form):
         required=False,
     )
 
-    def __init__(self, protocol: AnyProtocol, initial: dict[str, Any]) -> None:
+    def __init__(self, track: Track, initial: dict[str, Any]) -> None:
         super().__init__(initial=initial, label_suffix="")
-        self.most_bytes = settings.LIMITS.upload_bytes(protocol.takes_audio)
-        self.fields["file"].label = (
+        protocol, (self.most_bytes, too_large) = track.protocol, track.size_limit
+        labels = [
             gettext("Audio archive") if protocol.takes_audio else gettext("Transcripts")
-        )
-        self.fields["file"].help_text = gettext(protocol.upload_help)
+        ] * track.takes_outputs
+        helps = [gettext(protocol.upload_help)] * track.takes_outputs
+        if track.takes_bundles:
+            labels.append(gettext("Bundle"))
+            helps.append(gettext("A bundle is a zip or tar with model.py."))
+        self.fields["file"].label, self.fields["file"].help_text = " / ".join(labels), " ".join(helps)
         self.fields["file"].widget.attrs |= {
             "data-most-bytes": self.most_bytes,
-            "data-too-large": settings.LIMITS.too_large(protocol.takes_audio).message.render(gettext),
+            "data-too-large": too_large.message.render(gettext),
         }
+        if track.takes_bundles and track.rules.architectures:
+            self.fields["architecture"] = forms.ChoiceField(
+                label=gettext("Architecture"),
+                help_text=gettext("Only for a file that holds bare weights."),
+                choices=[("", "–"), *((name, name) for name in track.rules.architectures)],
+                required=False,
+            )
         for declaration in protocol.declarations:
             choices = [(spell(value), gettext(label)) for value, label in declaration.choices.items()]
             has_default = declaration.default is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import IO, Any, cast
 from uuid import uuid4
 
 from django.conf import settings
@@ -14,7 +14,9 @@ from django.http.multipartparser import MultiPartParserError
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
-from evaluator.declarations import Declarations, parse_declarations
+from evaluator.checkpoints.bundles import not_a_bundle
+from evaluator.checkpoints.recognising import is_bundle
+from evaluator.declarations import Declarations
 from evaluator.messages import Refusal, quote
 from evaluator.protocols.base import Checked
 from evaluator.readers.uploads import open_bytes
@@ -24,11 +26,13 @@ from leaderboard.boards.publishing import lock_board
 from leaderboard.challenges.lookups import open_board
 from leaderboard.challenges.models import Board, Team, Track
 from leaderboard.challenges.teams import join_or_found_team, team_of
-from leaderboard.challenges.testsets import load_ranked
-from leaderboard.storage import sha256_of
+from leaderboard.challenges.testsets import load_split
+from leaderboard.storage import discard_on_commit, sha256_of
 from leaderboard.submissions import scheduling
-from leaderboard.submissions.models import LONGEST_NAME, Submission
-from leaderboard.submissions.quota import require_quota
+from leaderboard.submissions.entries import Entry, takes_no_bundles
+from leaderboard.submissions.fleet import why_no_bundles
+from leaderboard.submissions.models import UNFINISHED, Kind, Submission
+from leaderboard.submissions.quota import require_free_failures, require_quota, trials_left
 from leaderboard.uploads.incoming import (
     HashingUploadHandler,
     body_size,
@@ -38,13 +42,14 @@ from leaderboard.uploads.incoming import (
 )
 
 FORM_OVERHEAD_BYTES = 64 * 1024
+TRIALS_KEPT = 3
 
 
 def read_form(request: HttpRequest, user: User, track: Track) -> None:
     """Call before anything else reads the body, so that a hopeless one is refused unread."""
-    settings.LIMITS.check_upload(body_size(request) - FORM_OVERHEAD_BYTES, track.protocol.takes_audio)
-    if track.protocol.takes_audio:
-        admit(user, track, timezone.now())
+    track.check_size(body_size(request) - FORM_OVERHEAD_BYTES)
+    if track.protocol.takes_audio or body_size(request) > settings.LIMITS.upload_bytes(takes_audio=False):
+        admit_any(user, track, timezone.now())
         require_space(body_size(request))
     hang_up_on_silence(request)
     request.upload_handlers = [*request.upload_handlers, handler := HashingUploadHandler(request)]
@@ -58,43 +63,61 @@ def read_form(request: HttpRequest, user: User, track: Track) -> None:
         raise Refusal("parse_error", template) from None
 
 
-def admit(entrant: User | Team, track: Track, moment: datetime) -> Board:
+def admit(entrant: User | Team, track: Track, moment: datetime, is_trial: bool = False) -> Board:
     """The board that an upload would enter. It reserves nothing."""
     board = open_board(track, moment)
-    require_quota(team_of(entrant, track.challenge) if isinstance(entrant, User) else entrant, board, moment)
+    team = team_of(entrant, track.challenge) if isinstance(entrant, User) else entrant
+    require_quota(team, board, moment, is_trial)
     return board
+
+
+def admit_any(user: User, track: Track, moment: datetime) -> Board:
+    """For an upload that may yet turn out to be a trial."""
+    board = open_board(track, moment)
+    may_try = track.takes_bundles and trials_left(team_of(user, track.challenge), board, moment) > 0
+    return admit(user, track, moment, may_try)
 
 
 def accept(
     entrant: User | Team,
     track: Track,
     file: File[bytes] | None,
-    name: str,
-    declared: Mapping[str, Any],
+    entry: Entry,
     in_same_transaction: Callable[[Submission], None] | None = None,
 ) -> Submission:
     received_at = timezone.now()
-    board = admit(entrant, track, received_at)
     file = require_file(file)
-    name = system_name(name, str(file.name))
-    declarations = _check(track, board, file, declared)
+    entry = entry.checked(track, str(file.name))
+    board = admit(entrant, track, received_at, entry.trial)
+    kind, declarations = _check(track, board, file, entry)
     sha256 = sha256_of(file)
 
     stored = default_storage.save(f"uploads/{uuid4().hex}", file)
     try:
         with transaction.atomic():
             team = join_or_found_team(entrant, track.challenge) if isinstance(entrant, User) else entrant
-            require_quota(team, lock_board(board.id), received_at)
+            require_quota(team, board := lock_board(board.id), received_at, entry.trial)
+            if entry.trial:
+                _drop_old_trials(team, track)
+            elif kind != Kind.OUTPUTS:
+                require_free_failures(team, board, received_at)
             submission = team.submissions.create(
                 track=track,
                 round=board.round,
                 uploader=entrant if isinstance(entrant, User) else None,
-                name=name,
+                name=entry.name,
                 file=stored,
                 file_name=str(file.name),
                 file_size=file.size,
                 file_sha256=sha256,
                 declarations=declarations,
+                kind=kind,
+                architecture=entry.architecture,
+                architecture_sha256=track.rules.architectures[entry.architecture]
+                if entry.architecture
+                else "",
+                is_trial=entry.trial,
+                spends_quota=not entry.trial,
                 created_at=received_at,
             )
             scheduling.start(submission, board)
@@ -110,8 +133,9 @@ def accept(
 def check_transcripts(
     track: Track, board: Board, file: File[bytes], declared: Mapping[str, Any]
 ) -> Checked[Any]:
+    settings.LIMITS.check_transcript_size(file.size)
     upload = open_bytes(file.read(), str(file.name), settings.LIMITS)
-    return check(track.protocol, load_ranked(board.test_set.sha256), upload, declared, settings.LIMITS)
+    return check(track.protocol, load_split(board.test_set.sha256), upload, declared, settings.LIMITS)
 
 
 def require_file(file: File[bytes] | None) -> File[bytes]:
@@ -126,23 +150,39 @@ def empty_file(file_name: str) -> Refusal:
     return Refusal("empty_file", template, file=quote(file_name))
 
 
-def system_name(name: str, file_name: str) -> str:
-    return _clean_name(name) or _clean_name(file_name[:LONGEST_NAME])
+def require_sandbox() -> None:
+    if reason := why_no_bundles():
+        raise Refusal(reason.code, reason.template, **reason.values)
 
 
-def _check(track: Track, board: Board, file: File[bytes], declared: Mapping[str, Any]) -> Declarations:
-    """An archive of audio takes too long to open in a request, so a worker checks it."""
-    settings.LIMITS.check_upload(file.size, track.protocol.takes_audio)
-    if not track.protocol.takes_audio:
-        return check_transcripts(track, board, file, declared).declarations
-    if not file.size:
-        raise empty_file(str(file.name))
-    return parse_declarations(track.protocol.declarations, declared)
+def _check(track: Track, board: Board, file: File[bytes], entry: Entry) -> tuple[Kind, Declarations]:
+    """An archive of audio or a bundle takes too long to open in a request, so a worker checks it."""
+    name, limits = str(file.name), settings.LIMITS
+    if not file.size and track.takes_large_files:
+        raise empty_file(name)
+    if track.takes_bundles and (entry.architecture or _is_bundle(file)):
+        limits.check_bundle_size(file.size)
+        require_sandbox()
+        return Kind.WEIGHTS if entry.architecture else Kind.BUNDLE, entry.declarations
+    if entry.trial or not track.takes_outputs:
+        raise not_a_bundle(name)
+    limits.check_upload(file.size, track.protocol.takes_audio)
+    if track.protocol.takes_audio:
+        return Kind.OUTPUTS, entry.declarations
+    try:
+        return Kind.OUTPUTS, check_transcripts(track, board, file, entry.declarations).declarations
+    except Refusal as refusal:
+        raise takes_no_bundles() if _is_bundle(file) else refusal from None
 
 
-def _clean_name(name: str) -> str:
-    cleaned = "".join(filter(str.isprintable, " ".join(name.split()))).strip()
-    if len(cleaned) > LONGEST_NAME:
-        template = gettext_noop("The name is over the limit of %(limit)s characters. Shorten it.")
-        raise Refusal("name_too_long", template, limit=LONGEST_NAME)
-    return cleaned
+def _is_bundle(file: File[bytes]) -> bool:
+    file.seek(0)
+    return is_bundle(cast(IO[bytes], file.file), str(file.name), settings.LIMITS)
+
+
+def _drop_old_trials(team: Team, track: Track) -> None:
+    """Trials cost no quota, so keeping them all would let one team fill the disk."""
+    ended = team.submissions.filter(track=track, is_trial=True).exclude(file="")
+    ended = ended.exclude(evaluations__shards__state__in=UNFINISHED)
+    for trial in ended.order_by("-id")[TRIALS_KEPT - 1 :]:
+        discard_on_commit(trial.file)

@@ -4,6 +4,8 @@ from django.urls import reverse
 from django.utils.translation import gettext, gettext_lazy
 
 from evaluator.messages import Message
+from evaluator.protocols.base import RUNNING
+from evaluator.testset import PRIVATE, PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
 from leaderboard.challenges.models import Board, Round, Team, Track
 
@@ -19,9 +21,18 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled", gettext_lazy("Cancelled")
 
 
+PENDING = (Status.QUEUED, Status.RUNNING)
+
+
 class Fault(models.TextChoices):
     SERVICE = "service"
     SUBMISSION = "submission"
+
+
+class Kind(models.TextChoices):
+    OUTPUTS = "outputs"
+    BUNDLE = "bundle"
+    WEIGHTS = "weights"
 
 
 class Submission(models.Model):
@@ -37,6 +48,14 @@ class Submission(models.Model):
     file_size = models.PositiveBigIntegerField()
     file_sha256 = models.CharField(max_length=64)
     declarations = models.JSONField()
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.OUTPUTS)
+    architecture = models.CharField(max_length=50, blank=True)
+    architecture_sha256 = models.CharField(max_length=64, blank=True)
+    is_trial = models.BooleanField(default=False)
+    trial = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", help_text="That it came from."
+    )
+    profile = models.JSONField(null=True)
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED)
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     explanation = models.JSONField(null=True, help_text="Why it has no score, as a stored Message.")
@@ -54,8 +73,24 @@ class Submission(models.Model):
         return self.team_id is None
 
     @property
+    def is_run(self) -> bool:
+        return self.kind != Kind.OUTPUTS
+
+    @property
+    def shown_split(self) -> str:
+        return SAMPLE if self.is_trial else PUBLIC
+
+    @property
     def is_pending(self) -> bool:
-        return self.status in (Status.QUEUED, Status.RUNNING)
+        return self.status in PENDING
+
+    @property
+    def status_label(self) -> str:
+        if not self.is_trial:
+            return self.get_status_display()
+        return gettext("Trial: %s") % (
+            gettext("Passed") if self.status == Status.SCORED else self.get_status_display()
+        )
 
     @property
     def message(self) -> str:
@@ -63,10 +98,17 @@ class Submission(models.Model):
 
 
 class Evaluation(models.Model):
-    """A scoring of a submission, on the test set and protocol version that its board fixes."""
+    """A scoring of a submission, on the test set and protocol version that its board fixes.
+
+    Uploaded outputs have one, of both ranked splits. A bundle has one for each split and condition.
+    """
 
     submission = models.ForeignKey(Submission, models.PROTECT, related_name="evaluations")
     board = models.ForeignKey(Board, models.PROTECT, related_name="evaluations")
+    split = models.CharField(max_length=20, blank=True)
+    condition = models.CharField(max_length=20, blank=True, help_text="In which video was missing.")
+    scores = models.JSONField(null=True, help_text="Where it is not ranked, and so has no aggregates.")
+    failure = models.JSONField(null=True, help_text="The true cause, as a stored Message.")
     versions = models.JSONField(default=dict, help_text="Of the libraries and judges that gave the scores.")
     upload_notices = models.JSONField(default=list)
     result_notices = models.JSONField(default=list)
@@ -74,11 +116,37 @@ class Evaluation(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["submission", "board"], name="one_evaluation_per_board")
+            models.UniqueConstraint(
+                fields=["submission", "board", "split", "condition"], name="one_evaluation_per_part"
+            )
         ]
 
     def __str__(self) -> str:
         return f"{self.submission} on {self.board}"
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.split != SAMPLE and not self.condition
+
+    @property
+    def leads(self) -> bool:
+        """Whether its outcome is the submission's."""
+        return self.split != PRIVATE and not self.condition
+
+    @property
+    def has_hidden_input(self) -> bool:
+        return self.split in (PUBLIC, PRIVATE)
+
+
+class Run(models.Model):
+    """What a bundle gave and printed in one evaluation."""
+
+    evaluation = models.OneToOneField(Evaluation, models.CASCADE)
+    outputs = models.FileField(blank=True)
+    log = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Run of {self.evaluation}"
 
 
 class ShardState(models.TextChoices):
@@ -92,9 +160,10 @@ UNFINISHED = (ShardState.QUEUED, ShardState.RUNNING)
 
 
 class Shard(models.Model):
-    """The unit of work that a worker leases: one stage on a run of utterances, or the check of an upload."""
+    """The unit of work that a worker leases: one stage on some utterances, or what precedes the stages."""
 
-    CHECK = "check"
+    CHECK, RUN, PROFILE = PREPARATIONS = ("check", RUNNING.name, "profile")
+    CONFINED = (RUN, PROFILE)
 
     evaluation = models.ForeignKey(Evaluation, models.PROTECT, related_name="shards")
     stage = models.CharField(max_length=50)
@@ -108,6 +177,7 @@ class Shard(models.Model):
     started_at = models.DateTimeField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
     rows_done = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True, help_text="Of the last attempt that failed on our side.")
     tallies = models.BinaryField(null=True, help_text="Per-utterance results, as an .npz file.")
 
     class Meta:
@@ -119,3 +189,19 @@ class Shard(models.Model):
 
     def __str__(self) -> str:
         return f"{self.evaluation}, {self.stage} from {self.start}"
+
+    @property
+    def is_optional_profile(self) -> bool:
+        """The ranking waits for a profile only where there is a look-ahead budget."""
+        return self.stage == self.PROFILE and self.priority > 0
+
+
+class Worker(models.Model):
+    name = models.TextField(unique=True)
+    queue = models.CharField(max_length=20)
+    started_at = models.DateTimeField(db_default=Now())
+    seen_at = models.DateTimeField()
+    sandbox_fault = models.JSONField(null=True, help_text="Why it runs no bundles, as a stored Message.")
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,22 +1,27 @@
 """What became of a submission, as far as one viewer may know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import QuerySet
 from django.http import Http404
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop
 
-from evaluator.messages import Message
-from evaluator.protocols.base import Scores
-from evaluator.testset import PUBLIC
+from evaluator.checkpoints.missing_video import CONDITIONS
+from evaluator.checkpoints.profile import Figure, Profile
+from evaluator.messages import Message, message
+from evaluator.protocols.base import Metric, Scores
+from evaluator.testset import PRIVATE, PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.standings import rank_of, shown_scores
-from leaderboard.boards.visibility import Viewer, visible_metrics
-from leaderboard.submissions.models import Evaluation, Submission
-from leaderboard.submissions.workload import Workload, shards_by_evaluation, workload_of
+from leaderboard.boards.visibility import Viewer, sees_inner_workings, visible_metrics
+from leaderboard.submissions.endings import HIDDEN_FAILURE
+from leaderboard.submissions.fleet import why_no_bundles
+from leaderboard.submissions.models import UNFINISHED, Evaluation, Run, Shard, Submission
+from leaderboard.submissions.workload import Workload, leading, shards_by_evaluation, workload_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,10 @@ class Part:
 @dataclass(frozen=True)
 class Outcome:
     submission: Submission
+    viewer: Viewer
+    # The leading one, and all of those on its board.
     evaluation: Evaluation
+    evaluations: list[Evaluation]
     parts: list[Part]
     hidden_public_groups: int
     rank: int | None
@@ -49,10 +57,83 @@ class Outcome:
                 by_grouping.setdefault(part.view.grouping, []).append(part)
         return by_grouping
 
+    def describe(self, keys: Sequence[str]) -> list[Metric]:
+        """Nothing is self-reported where the service ran the adaptation."""
+        metrics = self.evaluation.board.describe(keys)
+        return (
+            [replace(metric, self_reported=False) for metric in metrics]
+            if self.submission.is_run
+            else metrics
+        )
+
     @property
     def notices(self) -> list[str]:
-        stored = self.evaluation.upload_notices + self.evaluation.result_notices
-        return [Message.from_json(notice).render(gettext) for notice in stored]
+        stored = [
+            notice
+            for each in self._open
+            if each.leads
+            for notice in each.upload_notices + each.result_notices
+        ]
+        notices = [Message.from_json(notice) for notice in stored]
+        if self._sees(PRIVATE) and any(each.split == PRIVATE and each.failure for each in self.evaluations):
+            notices.append(
+                message(
+                    "private_failure",
+                    gettext_noop("On the private split: %(failure)s"),
+                    failure=HIDDEN_FAILURE,
+                )
+            )
+        if self.submission.is_run and self.submission.is_pending and (reason := why_no_bundles()):
+            notices.append(reason)
+        return [notice.render(gettext) for notice in notices]
+
+    @property
+    def log(self) -> str:
+        if not self.submission.is_run:
+            return ""
+        logs = dict(Run.objects.filter(evaluation__in=self._open).values_list("evaluation", "log"))
+        return "\n".join(
+            f"[avboard] {each.split} {each.condition}".strip()
+            + "\n"
+            + logs[each.id]
+            + (
+                f"[avboard] {Message.from_json(each.failure).render(gettext)}\n"
+                if each.failure and each.has_hidden_input
+                else ""
+            )
+            for each in self._open
+            if each.id in logs
+        )
+
+    @property
+    def figures(self) -> list[Figure]:
+        return Profile(**self.submission.profile).figures(gettext) if self.submission.profile else []
+
+    @property
+    def missing_video(self) -> list[dict[str, Any]]:
+        visible = self._sees(PUBLIC)
+        return [
+            {
+                "condition": each.condition,
+                "title": CONDITIONS[each.condition].title.render(gettext),
+                "metrics": shown_scores(each.scores or {}, None, visible),
+                "has_failed": bool(each.failure),
+            }
+            for each in self.evaluations
+            if each.condition and visible
+        ]
+
+    @property
+    def _open(self) -> list[Evaluation]:
+        return [each for each in self.evaluations if sees_inner_workings(self.viewer, each)]
+
+    def _sees(self, split: str) -> list[str]:
+        view = (
+            self.evaluation.board.views.filter(split=split, grouping="").first()
+            if self.submission.is_run
+            else None
+        )
+        return visible_metrics(self.viewer, view) if view else []
 
     @property
     def unavailable(self) -> dict[str, str]:
@@ -67,24 +148,38 @@ def own_submissions(user: User) -> QuerySet[Submission]:
     return _submissions().filter(team__memberships__user=user).order_by("-id")
 
 
+def find_own(user: User, id_: int) -> Submission:
+    if submission := own_submissions(user).filter(id=id_).first():
+        return submission
+    raise _no_submission(id_)
+
+
 def find_outcome(user: User | AnonymousUser, id_: int) -> Outcome:
     """A submission is its team's and its organizers'. To anyone else it does not exist."""
     submission = _submissions().filter(id=id_).first()
     viewer = submission and Viewer.of(user, submission.track.challenge)
     if not submission or not viewer or not (viewer.is_organizer or viewer.owns(submission.team_id)):
-        raise Http404(gettext("You have no submission %(id)s.") % {"id": id_})
+        raise _no_submission(id_)
 
-    evaluation = submission.evaluations.select_related(
-        "board__round", "board__track", "board__test_set"
-    ).latest("id")
-    # A worker may finish between these queries. In this order, no metric is missing without being pending.
-    workload = workload_of(submission, evaluation, shards_by_evaluation([evaluation])[evaluation.id])
-    aggregates = (
-        []
-        if submission.is_pending
-        else evaluation.aggregates.select_related("view").order_by("view__position")
+    found = list(
+        submission.evaluations.select_related("board__round", "board__track", "board__test_set").order_by(
+            "id"
+        )
     )
-    parts, hidden, rank = [], 0, None
+    evaluation = leading(found)
+    evaluations = [each for each in found if each.board_id == evaluation.board_id]
+    # A worker may finish between these queries. In this order, no metric is missing without being pending.
+    shards = shards_by_evaluation(each for each in evaluations if each.leads)
+    workload = workload_of(submission, evaluation, shards[evaluation.id])
+    if any(s.stage == Shard.PROFILE and s.state in UNFINISHED for own in shards.values() for s in own):
+        workload.pending.append("profile")
+    elif submission.is_run:
+        submission.refresh_from_db(fields=["profile"])
+    if any(each.condition and not (each.scored_at or each.failure) for each in evaluations):
+        workload.pending.append("missing_video")
+    on_board = submission.aggregates.filter(view__board=evaluation.board)
+    aggregates = [] if submission.is_pending else on_board.select_related("view").order_by("view__position")
+    parts, hidden, rank = _trial_parts(evaluation, viewer), 0, None
     for aggregate in aggregates:
         aggregate.view.board = evaluation.board
         if part := _visible_part(aggregate, viewer):
@@ -93,12 +188,12 @@ def find_outcome(user: User | AnonymousUser, id_: int) -> Outcome:
             hidden += part is None
             if aggregate.is_standing and not aggregate.view.grouping:
                 rank = rank_of(aggregate.view, aggregate.division, aggregate.sort_value)
-    return Outcome(submission, evaluation, parts, hidden, rank, workload)
+    return Outcome(submission, viewer, evaluation, evaluations, parts, hidden, rank, workload)
 
 
 def pending_metrics(submissions: Sequence[Submission]) -> dict[int, list[str]]:
     evaluations = Evaluation.objects.filter(submission__in=submissions).select_related("board").order_by("id")
-    latest = {evaluation.submission_id: evaluation for evaluation in evaluations}
+    latest = {evaluation.submission_id: evaluation for evaluation in evaluations if evaluation.leads}
     shards = shards_by_evaluation(latest.values())
     return {s.id: workload_of(s, latest[s.id], shards[latest[s.id].id]).pending for s in submissions}
 
@@ -107,16 +202,32 @@ def public_scores(user: User, submissions: Sequence[Submission]) -> dict[int, Sc
     """The overall public scores of each of the user's submissions that has them."""
     challenges = {submission.track.challenge for submission in submissions}
     viewers = {challenge.id: Viewer.of(user, challenge) for challenge in challenges}
-    aggregates = Aggregate.objects.filter(
-        evaluation__submission__in=[submission for submission in submissions if not submission.is_pending],
-        view__split=PUBLIC,
-        view__grouping="",
-    ).select_related("evaluation", "view__board__round", "view__board__track")
+    ended = [submission for submission in submissions if not submission.is_pending]
+    aggregates = Aggregate.objects.filter(submission__in=ended, view__split=PUBLIC, view__grouping="")
     return {
-        aggregate.evaluation.submission_id: part.scores
-        for aggregate in aggregates.order_by("evaluation")
+        aggregate.submission_id: part.scores
+        for aggregate in aggregates.select_related("view__board__round", "view__board__track").order_by(
+            "evaluation"
+        )
         if (part := _visible_part(aggregate, viewers[aggregate.view.board.track.challenge_id]))
+    } | {
+        evaluation.submission_id: part.scores
+        for evaluation in Evaluation.objects.filter(
+            submission__in=[s for s in ended if s.is_trial]
+        ).select_related("board__track", "board__test_set")
+        for part in _trial_parts(evaluation, viewers[evaluation.board.track.challenge_id])
     }
+
+
+def _no_submission(id_: int) -> Http404:
+    return Http404(gettext("You have no submission %(id)s.") % {"id": id_})
+
+
+def _trial_parts(evaluation: Evaluation, viewer: Viewer) -> list[Part]:
+    if evaluation.split != SAMPLE or not evaluation.scores:
+        return []
+    view = View(board=evaluation.board, split=SAMPLE, size=evaluation.board.test_set.split_sizes[SAMPLE])
+    return [Part(view, shown_scores(evaluation.scores, None, visible_metrics(viewer, view)), {})]
 
 
 def _submissions() -> QuerySet[Submission]:

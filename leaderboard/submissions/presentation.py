@@ -5,9 +5,10 @@ from typing import Any
 from django.utils.translation import gettext
 
 from evaluator.protocols.base import Metric
-from evaluator.testset import RANKED_SPLITS
+from evaluator.testset import SPLITS
 from leaderboard.boards.tables import bar_widths, describe_declarations
 from leaderboard.submissions.outcomes import Outcome, Part
+from leaderboard.submissions.trials import submission_from
 
 
 def page_context(outcome: Outcome) -> dict[str, Any]:
@@ -24,37 +25,51 @@ def page_context(outcome: Outcome) -> dict[str, Any]:
         "declarations": describe_declarations(protocol.declarations, submission.declarations),
         "unavailable": _by_reason(outcome),
         "is_live": submission.is_pending or bool(outcome.workload.pending),
+        "conditions": _conditions(outcome),
+        "submitted_as": submission_from(submission) if submission.is_trial else None,
         "splits": [
             _split(outcome, overall, outcome.groups(split))
-            for split in RANKED_SPLITS
+            for split in SPLITS
             if (overall := outcome.overall(split))
         ],
     }
 
 
+def _conditions(outcome: Outcome) -> dict[str, Any] | None:
+    if not (conditions := outcome.missing_video) or not (whole := outcome.overall()):
+        return None
+    columns = outcome.describe(outcome.evaluation.board.plan.ranking)
+    rows = [{"title": gettext("No frames missing"), "metrics": whole.scores}, *conditions]
+    for row, bar in zip(rows, bar_widths([row["metrics"].get(columns[0].key) for row in rows]), strict=True):
+        row |= {"bar": bar, "cells": [metric.format(row["metrics"].get(metric.key)) for metric in columns]}
+    return {"columns": columns, "rows": rows}
+
+
 def _by_reason(outcome: Outcome) -> list[tuple[str, list[str]]]:
     labels: dict[str, list[str]] = {}
-    for metric in outcome.evaluation.board.describe(list(outcome.unavailable)):
+    for metric in outcome.describe(list(outcome.unavailable)):
         labels.setdefault(outcome.unavailable[metric.key], []).append(gettext(metric.label))
     return list(labels.items())
 
 
 def _split(outcome: Outcome, overall: Part, groups: dict[str, list[Part]]) -> dict[str, Any]:
-    board, protocol, scores = outcome.evaluation.board, outcome.submission.track.protocol, overall.scores
-    series = [metric for metric in board.describe(protocol.series) if metric.key in scores]
+    protocol, scores = outcome.submission.track.protocol, overall.scores
+    series = [metric for metric in outcome.describe(protocol.series) if metric.key in scores]
     reasons = overall.unavailable | dict.fromkeys(outcome.workload.pending, gettext("Still to come"))
     details = [
         {"metric": metric, "value": metric.format(scores.get(metric.key)), "reason": reasons.get(metric.key)}
-        for metric in board.describe([metric.key for metric in protocol.metrics[1:]])
+        for metric in outcome.describe([metric.key for metric in protocol.metrics[1:]])
         if metric not in series and metric.key in scores | reasons
     ]
     left_out = protocol.series if len(series) < 2 else ()
-    columns = [m for m in board.describe(protocol.group_columns) if m.key in scores and m.key not in left_out]
+    columns = [
+        m for m in outcome.describe(protocol.group_columns) if m.key in scores and m.key not in left_out
+    ]
     return {
         "view": overall.view,
         "headline": protocol.ranked.format(scores.get(protocol.ranked.key)),
         "details": details,
-        "has_self_reported": any(metric.self_reported for metric in protocol.select(list(scores))),
+        "has_self_reported": any(metric.self_reported for metric in outcome.describe(list(scores))),
         "series": _series(series, overall) if len(series) > 1 else [],
         "columns": columns,
         "groups": [

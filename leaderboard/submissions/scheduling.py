@@ -1,6 +1,7 @@
-"""Decides what work an evaluation needs next, and queues it. Call with the board locked.
+"""Decides what work a submission needs next, and queues it. Call with the board locked.
 
 Audio goes from its check, to the stages that rank, to the rest. Transcripts were checked in their request.
+A bundle has an evaluation for each run: on the sample split, then the public one, then the others.
 """
 
 from functools import partial
@@ -8,45 +9,58 @@ from functools import partial
 from django.db import transaction
 from django.utils import timezone
 
-from evaluator.protocols.base import Stage
+from evaluator.checkpoints.missing_video import CONDITIONS
+from evaluator.protocols.base import RUNNING, Stage
+from evaluator.testset import PRIVATE, PUBLIC, SAMPLE
 from leaderboard import broker
 from leaderboard.boards.ordering import place_pool
-from leaderboard.boards.publishing import publish
+from leaderboard.boards.publishing import publish, results_of
 from leaderboard.challenges.models import Board
-from leaderboard.challenges.testsets import load_ranked
+from leaderboard.challenges.testsets import load_split
+from leaderboard.storage import discard_on_commit
 from leaderboard.submissions.models import Evaluation, Shard, ShardState, Status, Submission
+
+# The lowest goes first: everyone's ranking, the other metrics by their speed, profiles, then conditions.
+RANKING_PRIORITY, PROFILE_PRIORITY, CONDITION_PRIORITY = 0, 50, 100
 
 
 def start(submission: Submission, board: Board) -> None:
+    if submission.is_run:
+        _start_run(submission, board, SAMPLE)
+        return
     evaluation = submission.evaluations.create(board=board)
     if board.track.protocol.takes_audio:
-        size = board.test_set.ranked_size
-        _queue([Shard(evaluation=evaluation, stage=Shard.CHECK, start=0, stop=size, queue="cpu", priority=0)])
+        _queue_whole(evaluation, board, Shard.CHECK, "cpu")
     else:
         queue_missing_stages(evaluation, board)
 
 
 def after_shard(shard: Shard, board: Board) -> None:
     evaluation = Evaluation.objects.select_related("submission").get(id=shard.evaluation_id)
-    incomplete = set(evaluation.shards.exclude(state=ShardState.DONE).values_list("stage", flat=True))
+    needed = evaluation.shards.exclude(stage=Shard.PROFILE, priority=PROFILE_PRIORITY)
+    incomplete = set(needed.exclude(state=ShardState.DONE).values_list("stage", flat=True))
     # Until the entry ranks, its only shards are those that the ranking needs.
-    if shard.stage in incomplete or (incomplete and not evaluation.scored_at):
+    if shard.is_optional_profile or shard.stage in incomplete or (incomplete and not evaluation.scored_at):
         return
-    if shard.stage != Shard.CHECK:
-        results = publish(evaluation, board)
-        evaluation.result_notices = [notice.to_json() for notice in results.protocol.notices(results.tallies)]
-        if not evaluation.scored_at:
-            evaluation.scored_at = timezone.now()
-            Submission.objects.filter(id=evaluation.submission_id).update(status=Status.SCORED)
-            place_pool(board)
-        evaluation.save(update_fields=["result_notices", "scored_at"])
-    queue_missing_stages(evaluation, board)
+    if evaluation.split == SAMPLE and shard.stage == Shard.RUN:
+        if board.track.rules.lookahead_ms is not None:
+            _queue_whole(evaluation, board, Shard.PROFILE, RUNNING.queue)
+            return
+        if not evaluation.submission.profile:  # Its trial may have given it one.
+            _queue_whole(evaluation, board, Shard.PROFILE, RUNNING.queue, PROFILE_PRIORITY)
+    if evaluation.split == SAMPLE and not evaluation.submission.is_trial:
+        discard_on_commit(evaluation.run.outputs)
+        _start_run(evaluation.submission, board, PUBLIC)
+    else:
+        if shard.stage not in Shard.PREPARATIONS:
+            _record_scores(evaluation, board)
+        queue_missing_stages(evaluation, board)
 
 
 def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:
     protocol, plan = board.track.protocol, board.plan
     queued_before = set(evaluation.shards.values_list("stage", flat=True))
-    test_set = load_ranked(board.test_set.sha256)
+    test_set = load_split(board.test_set.sha256, evaluation.split)
     _queue(
         [
             Shard(
@@ -55,8 +69,8 @@ def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:
                 start=rows.start,
                 stop=rows.stop,
                 queue=stage.queue,
-                # Everyone's ranking comes before anyone's other metrics, and those go quickest first.
-                priority=0 if plan.ranks_by(stage) else 1 + protocol.stages.index(stage),
+                priority=_priority(evaluation)
+                + (0 if plan.ranks_by(stage) else 1 + protocol.stages.index(stage)),
             )
             for stage in plan.stages(protocol)
             if stage.name not in queued_before and _is_due(stage, evaluation, board)
@@ -65,12 +79,64 @@ def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:
     )
 
 
+def _record_scores(evaluation: Evaluation, board: Board) -> None:
+    if evaluation.is_ranked:
+        results = publish(evaluation, board)
+    else:
+        results = results_of(evaluation, board)
+        evaluation.scores = results.overall().scores
+        discard_on_commit(evaluation.run.outputs)
+    evaluation.result_notices = [notice.to_json() for notice in results.protocol.notices(results.tallies)]
+    is_first = not evaluation.scored_at
+    evaluation.scored_at = evaluation.scored_at or timezone.now()
+    evaluation.save(update_fields=["scores", "result_notices", "scored_at"])
+    if is_first and evaluation.is_ranked:
+        place_pool(board)
+    if is_first and evaluation.leads:
+        Submission.objects.filter(id=evaluation.submission_id).update(status=Status.SCORED)
+        if evaluation.split == PUBLIC:
+            _start_later_runs(evaluation.submission, board)
+
+
+def _start_later_runs(submission: Submission, board: Board) -> None:
+    """Only now, so that neither their time nor their failure shows in when the entry is scored."""
+    if PRIVATE in board.test_set.split_sizes:
+        _start_run(submission, board, PRIVATE)
+    for condition in CONDITIONS if board.track.rules.missing_video else ():
+        _start_run(submission, board, PUBLIC, condition)
+
+
+def _start_run(submission: Submission, board: Board, split: str, condition: str = "") -> None:
+    evaluation = submission.evaluations.create(board=board, split=split, condition=condition)
+    _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
+
+
 def _is_due(stage: Stage, evaluation: Evaluation, board: Board) -> bool:
-    if board.plan.ranks_by(stage) or not evaluation.scored_at:
+    if board.plan.ranks_by(stage) or not (evaluation.scored_at and evaluation.is_ranked):
         return board.plan.ranks_by(stage)
     if stage.is_slow and board.round.slow_judges_for_best_only and not evaluation.submission.is_baseline:
         return evaluation.aggregates.filter(is_standing=True).exists()
     return True
+
+
+def _priority(evaluation: Evaluation) -> int:
+    return CONDITION_PRIORITY if evaluation.condition else RANKING_PRIORITY
+
+
+def _queue_whole(evaluation: Evaluation, board: Board, stage: str, queue: str, delay: int = 0) -> None:
+    size = board.test_set.split_sizes.get(evaluation.split, board.test_set.ranked_size)
+    _queue(
+        [
+            Shard(
+                evaluation=evaluation,
+                stage=stage,
+                start=0,
+                stop=size,
+                queue=queue,
+                priority=_priority(evaluation) + delay,
+            )
+        ]
+    )
 
 
 def _queue(shards: list[Shard]) -> None:

@@ -1,6 +1,7 @@
 from http import HTTPStatus
 from typing import Any, cast
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -9,18 +10,22 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_POST
 
 from evaluator.declarations import spell
 from evaluator.messages import Refusal
 from leaderboard.accounts.models import User
-from leaderboard.challenges.lookups import find_track, open_board
+from leaderboard.challenges.lookups import find_track
 from leaderboard.challenges.models import Track
 from leaderboard.challenges.teams import team_of
+from leaderboard.submissions import trials
+from leaderboard.submissions.entries import Entry
+from leaderboard.submissions.fleet import why_no_bundles
 from leaderboard.submissions.forms import UploadForm
-from leaderboard.submissions.intake import accept, read_form
-from leaderboard.submissions.outcomes import find_outcome, own_submissions, public_scores
+from leaderboard.submissions.intake import accept, admit_any, read_form
+from leaderboard.submissions.outcomes import find_outcome, find_own, own_submissions, public_scores
 from leaderboard.submissions.presentation import page_context
-from leaderboard.submissions.quota import OverQuota, require_quota, submissions_left
+from leaderboard.submissions.quota import OverQuota, submissions_left, trials_left
 from leaderboard.uploads.models import CHUNK_BYTES
 
 PAGE_SIZE = 50
@@ -43,11 +48,12 @@ def submit(request: HttpRequest, challenge: str, track: str) -> HttpResponse:
 @csrf_protect
 def _receive(request: HttpRequest, track: Track) -> HttpResponse:
     declared = {item.key: request.POST.get(item.key) for item in track.protocol.declarations}
-    name = request.POST.get("name", "")
+    typed = {key: request.POST.get(key, "") for key in ("name", "architecture")}
+    entry = Entry(declarations=declared, trial="trial" in request.POST, **typed)
     try:
-        return redirect(accept(cast(User, request.user), track, request.FILES.get("file"), name, declared))
+        return redirect(accept(cast(User, request.user), track, request.FILES.get("file"), entry))
     except Refusal as refusal:
-        return _form_page(request, track, refusal, declared | {"name": name})
+        return _form_page(request, track, refusal, declared | typed)
 
 
 def _form_page(
@@ -58,13 +64,22 @@ def _form_page(
     now, team = timezone.now(), team_of(user, track.challenge)
     unfinished = user.uploads.filter(track=track, submission=None).order_by("touched_at").last()
     if unfinished and typed is None:
-        typed = {key: spell(value) for key, value in unfinished.declarations.items()}
-        typed["name"] = "" if unfinished.name == unfinished.file_name else unfinished.name
+        entry = Entry(**unfinished.entry)
+        typed = {key: spell(value) for key, value in entry.declarations.items()}
+        typed |= {
+            "name": "" if entry.name == unfinished.file_name else entry.name,
+            "architecture": entry.architecture,
+        }
     try:
-        context["board"] = board = open_board(track, now)
-        require_quota(team, board, now)
+        context["board"] = board = admit_any(user, track, now)
+        if track.takes_bundles:
+            reason = why_no_bundles()
+            context |= {
+                "trials": trials_left(team, board, now),
+                "no_bundles": reason and reason.render(gettext),
+            }
         context |= {
-            "form": UploadForm(track.protocol, typed or {}),
+            "form": UploadForm(track, typed or {}),
             "left": submissions_left(team, board, now),
             "unfinished": unfinished,
             "chunk_bytes": CHUNK_BYTES,
@@ -82,6 +97,18 @@ def _form_page(
 @never_cache
 def detail(request: HttpRequest, id: int) -> HttpResponse:
     return render(request, "submissions/detail.html", page_context(find_outcome(request.user, id)))
+
+
+@login_required
+@require_POST
+def submit_trial(request: HttpRequest, id: int) -> HttpResponse:
+    user = cast(User, request.user)
+    trial = find_own(user, id)
+    try:
+        return redirect(trials.submit_trial(user, trial)[0])
+    except Refusal as refusal:
+        messages.error(request, refusal.message.render(gettext))
+        return redirect(trial)
 
 
 @login_required

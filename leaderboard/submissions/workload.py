@@ -28,15 +28,30 @@ class Workload:
 
 def shards_by_evaluation(evaluations: Iterable[Evaluation]) -> dict[int, list[Shard]]:
     found = defaultdict(list)
-    for shard in Shard.objects.filter(evaluation__in=evaluations).defer("tallies"):
+    for shard in Shard.objects.filter(evaluation__in=list(evaluations)).defer("tallies"):
         found[shard.evaluation_id].append(shard)
     return found
 
 
+def leading(evaluations: Iterable[Evaluation]) -> Evaluation:
+    """Of a submission's, the one that has its status."""
+    return max((evaluation for evaluation in evaluations if evaluation.leads), key=lambda found: found.id)
+
+
 def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence[Shard]) -> Workload:
     protocol, plan = submission.track.protocol, evaluation.board.plan
-    if not protocol.takes_audio or not (submission.is_pending or submission.status == Status.SCORED):
-        return Workload([protocol.ranked.key] if submission.is_pending else [], {}, None)
+    if not (submission.is_pending or (submission.status == Status.SCORED and not submission.is_trial)):
+        return Workload([], {}, None)
+    labels = {stage.name: gettext(stage.label) for stage in protocol.stages} | {
+        Shard.CHECK: gettext("Checking the files"),
+        Shard.PROFILE: gettext("Measuring the profile"),
+        Shard.RUN: gettext("Running on hidden data")
+        if evaluation.has_hidden_input
+        else gettext("Running on the sample split"),
+    }
+    if not protocol.takes_audio or submission.is_trial:
+        progress = _progress(shards, labels, evaluation) if submission.is_run else None
+        return Workload(list(plan.ranking) if submission.is_pending else [], {}, progress)
 
     pending: list[str] = []
     skipped: dict[str, str] = {}
@@ -49,19 +64,19 @@ def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence
             skipped |= dict.fromkeys(keys, gettext("Measuring it failed on our side. Tell the organizers."))
         elif not states:
             skipped |= dict.fromkeys(keys, gettext("This round measures it only for each team's best entry."))
-    labels = {stage.name: gettext(stage.label) for stage in protocol.stages}
-    return Workload(
-        pending, skipped, _progress(shards, labels | {Shard.CHECK: gettext("Checking the files")})
-    )
+    return Workload(pending, skipped, _progress(shards, labels, evaluation))
 
 
-def _progress(shards: Sequence[Shard], labels: dict[str, str]) -> Progress | None:
-    unfinished = [shard for shard in shards if shard.state in UNFINISHED]
+def _progress(shards: Sequence[Shard], labels: dict[str, str], evaluation: Evaluation) -> Progress | None:
+    unfinished = [shard for shard in shards if shard.state in UNFINISHED and not shard.is_optional_profile]
     if not unfinished:
         return None
     stage = next((shard for shard in unfinished if shard.state == ShardState.RUNNING), unfinished[0]).stage
     own = [shard for shard in shards if shard.stage == stage]
     done, total = sum(shard.rows_done for shard in own), sum(shard.stop - shard.start for shard in own)
+    if stage == Shard.RUN and evaluation.has_hidden_input:
+        # A bundle sets its own pace, so it could signal through it.
+        return Progress(labels[stage], 0, total, None)
     began = min((shard.started_at for shard in own if shard.started_at), default=None)
     left = (timezone.now() - began).total_seconds() * (total - done) / done if began and done else None
     return Progress(labels[stage], done, total, None if left is None else max(0, round(left)))

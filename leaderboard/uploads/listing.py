@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from evaluator.messages import Message, Refusal
 from evaluator.readers.audio import ListedFile, check_listing
 from leaderboard.challenges.models import Board
-from leaderboard.challenges.testsets import load_ranked
+from leaderboard.challenges.testsets import load_split
 from leaderboard.uploads.incoming import whole_body
 
 LONGEST_LINE_BYTES = 8192
@@ -34,7 +34,7 @@ def check_listed_audio(board: Board, name: str, read: Callable[[int], bytes], si
         )
         raise Refusal("too_large", template, limit=limit)
     with whole_body(read, size) as body, _ONE_AT_A_TIME:
-        return check_listing(load_ranked(board.test_set.sha256), _read(body), name, settings.LIMITS)
+        return check_listing(load_split(board.test_set.sha256), _read(body), name, settings.LIMITS)
 
 
 def _read(body: IO[bytes]) -> list[ListedFile]:

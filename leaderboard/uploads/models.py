@@ -4,7 +4,7 @@ from django.db import models
 
 from leaderboard.accounts.models import User
 from leaderboard.challenges.models import Track
-from leaderboard.submissions.models import LONGEST_NAME, Submission
+from leaderboard.submissions.models import Submission
 
 # Part of the API: a client needs it to work out a file's fingerprint before its first request.
 CHUNK_BYTES = 8 * 2**20
@@ -20,8 +20,7 @@ class Upload(models.Model):
     size = models.PositiveBigIntegerField()
     fingerprint = models.CharField(max_length=64, help_text="SHA-256 of all the chunks' checksums, joined.")
     checksums = models.JSONField(default=list, help_text="Of the chunks that have arrived, in order.")
-    name = models.CharField(max_length=LONGEST_NAME)
-    declarations = models.JSONField(default=dict)
+    entry = models.JSONField(help_text="What the entrant said about it.")
     submission = models.OneToOneField(Submission, models.CASCADE, null=True, related_name="+")
     touched_at = models.DateTimeField(auto_now=True)
 

@@ -3,21 +3,21 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import IO, Any
 
-from django.conf import settings
 from django.core.files import File
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
-from evaluator.declarations import parse_declarations
 from evaluator.messages import Refusal, quote
 from leaderboard.accounts.models import User
 from leaderboard.challenges.models import Track
 from leaderboard.storage import FileOnDisk, sha256_of
-from leaderboard.submissions.intake import accept, admit, empty_file, system_name
+from leaderboard.submissions.entries import Entry
+from leaderboard.submissions.intake import accept, admit, empty_file, require_sandbox
 from leaderboard.submissions.models import Submission
 from leaderboard.uploads.expiry import make_room
 from leaderboard.uploads.incoming import BLOCK_BYTES, require_space, whole_body
@@ -31,19 +31,17 @@ def begin(
     file_name: str,
     size: int,
     fingerprint: str,
-    name: str,
-    declarations: Mapping[str, Any],
+    entry: Entry,
 ) -> tuple[Upload, bool]:
     """The user's unfinished upload of this very content, and whether it is new."""
     if not size:
         raise empty_file(file_name)
-    settings.LIMITS.check_upload(size, track.protocol.takes_audio)
-    admit(user, track, timezone.now())
-    details = {
-        "file_name": file_name,
-        "name": system_name(name, file_name),
-        "declarations": parse_declarations(track.protocol.declarations, declarations),
-    }
+    track.check_size(size)
+    entry = entry.checked(track, file_name)
+    admit(user, track, timezone.now(), entry.trial)
+    if entry.trial or entry.architecture or not track.takes_outputs:
+        require_sandbox()
+    details = {"file_name": file_name, "entry": asdict(entry)}
     identity: dict[str, Any] = {"track": track, "size": size, "fingerprint": fingerprint, "submission": None}
     with transaction.atomic():
         # Without the lock, simultaneous requests would each find room for one more.
@@ -90,7 +88,7 @@ def finish(upload: Upload) -> tuple[Submission, bool]:
             upload.delete()
             raise _file_changed(upload)
         file = FileOnDisk(part, upload.file_name)
-        return accept(upload.user, upload.track, file, upload.name, upload.declarations, record), True
+        return accept(upload.user, upload.track, file, Entry(**upload.entry), record), True
 
 
 def _write(chunk: IO[bytes], part: IO[bytes], offset: int) -> None:

@@ -2,7 +2,7 @@ import pytest
 from django.core.cache import cache
 
 from leaderboard import broker
-from leaderboard.challenges.testsets import load_ranked
+from leaderboard.challenges.testsets import load_split, load_whole
 from tests.service.scene import Scene
 
 
@@ -10,6 +10,7 @@ from tests.service.scene import Scene
 def scene(transactional_db, tmp_path, settings):
     broker.prepare()
     settings.MEDIA_ROOT = tmp_path / "files"
-    load_ranked.cache_clear()
+    load_split.cache_clear()
+    load_whole.cache_clear()
     cache.clear()
     return Scene(tmp_path)

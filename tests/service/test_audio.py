@@ -130,7 +130,7 @@ def test_after_a_crash_only_the_lost_shard_is_done_again(scene, made):
     dead = Lease.claim(Shard.objects.filter(state="queued")[0].id)
     work()
     assert lab.submission(id_)["status"] == "running"
-    dead.expire()
+    dead.expire("")
     sweep()
     work()
     work_on(dead)
@@ -260,7 +260,7 @@ def test_the_real_track_ranks_each_teams_latest_entry_by_mean_rank(scene):
     ]
     assert "over 10 points worse" in Client().get(TRACK).text
 
-    with pytest.raises(Refusal, match="judges there cannot change"):
+    with pytest.raises(Refusal, match="judges and look-ahead budget there cannot change"):
         scene.apply(
             protocol="realssa-real",
             track=f"judges = {{asr = '{judges['asr']}', nisqa = '{judges['nisqa']}'}}",

@@ -47,7 +47,7 @@ def test_a_worker_that_wakes_after_its_lease_writes_nothing(lab, wakes_first):
     frozen = Lease.claim(lab.shard)
     sweep()
     assert lab.submission(lab.id)["status"] == "running"
-    frozen.expire()
+    frozen.expire("")
     sweep()
     assert (lab.submission(lab.id)["status"], announced()) == ("queued", [lab.shard] * 2)
 

@@ -19,6 +19,8 @@ PROGRAMS = Path(sys.executable).parent
 STACKS = ("embedded", "postgres-redis")
 POSTGRES = os.environ.get("AVBOARD_TEST_DATABASE_URL")
 REDIS = os.environ.get("AVBOARD_TEST_REDIS_URL")
+if REDIS and (process := os.environ.get("PYTEST_XDIST_WORKER")):
+    REDIS = urlsplit(REDIS)._replace(path=process.removeprefix("gw")).geturl()
 
 
 def run_program(name, *arguments, environment=None, status=0, programs=PROGRAMS, **options):
@@ -108,11 +110,12 @@ class Installation:
     def add_user(self, name):
         return self.run("avboard", "user", "add", name).stdout.splitlines()[-1]
 
-    def add_challenge(self, slug, test_set, per_day=5, protocol="lrs2-id"):
+    def add_challenge(self, slug, test_set, per_day=5, protocol="lrs2-id", track=""):
         path = self.folder / f"{slug}.toml"
         path.write_text(
             f'slug = "{slug}"\n[[tracks]]\nslug = "main"\nprotocol = "{protocol}"\ntest_set = "{test_set}"\n'
-            f'[[rounds]]\nslug = "dev"\nopens = 2020-01-01T00:00:00Z\nsubmissions_per_day = {per_day}\n'
+            f'{track}\n[[rounds]]\nslug = "dev"\nopens = 2020-01-01T00:00:00Z\n'
+            f"submissions_per_day = {per_day}\n"
         )
         self.run("avboard", "challenge", "apply", path)
 
@@ -130,9 +133,9 @@ class Installation:
     def board(self, challenge):
         return self.api(f"challenges/{challenge}/tracks/main/board/").json()["results"]
 
-    def wait_for(self, id_, token, status="scored"):
+    def wait_for(self, id_, token, status="scored", seconds=60):
         def reached():
             submission = self.api(f"submissions/{id_}/", token).json()
             return submission["status"] == status and submission
 
-        return wait_until(reached)
+        return wait_until(reached, seconds)

@@ -7,9 +7,10 @@ const SIZE_UNITS = ["kilobyte", "megabyte", "gigabyte"];
 
 const form = document.getElementById("upload");
 const fieldset = form.querySelector("fieldset");
-const button = form.querySelector(".actions button");
+const actions = form.querySelector(".actions");
 const panel = document.getElementById("transfer");
 let transfer = null;
+let isSent = false;
 
 form.addEventListener("submit", (event) => {
   const input = form.elements.file;
@@ -20,15 +21,16 @@ form.addEventListener("submit", (event) => {
     showRefusal(input.dataset.tooLarge);
     return;
   }
-  // A double click would spend the quota twice.
-  button.disabled = true;
+  // A double click would spend the quota twice. A disabled button would not send its name.
+  if (isSent) return event.preventDefault();
+  isSent = true;
   // Browsers compute checksums only on HTTPS and on localhost. Elsewhere the form is posted as it is.
-  if (panel && crypto.subtle) {
+  if (panel && crypto.subtle && file.size >= Number(panel.dataset.leastBytes)) {
     event.preventDefault();
-    upload(file);
+    upload(file, event.submitter?.name === "trial");
   }
 });
-form.addEventListener("change", () => (button.disabled = false));
+form.addEventListener("change", () => (isSent = false));
 window.addEventListener("pageshow", () => setBusy(transfer !== null));
 window.addEventListener("beforeunload", (event) => transfer && event.preventDefault());
 panel?.querySelector("button").addEventListener("click", () => {
@@ -38,15 +40,15 @@ panel?.querySelector("button").addEventListener("click", () => {
   document.getElementById("paused").hidden = false;
 });
 
-async function upload(file) {
-  const { file: _, name, csrfmiddlewaretoken: csrfToken, ...declarations } = Object.fromEntries(new FormData(form));
+async function upload(file, trial) {
+  const { file: _, name, architecture, csrfmiddlewaretoken: csrfToken, ...declarations } = Object.fromEntries(new FormData(form));
   const { signal } = (transfer = new AbortController());
   const { beginUrl, chunkBytes } = panel.dataset;
   for (const note of document.querySelectorAll("#refusal, #unfinished, #paused")) note.hidden = true;
   setBusy(true);
   try {
     const options = { beginUrl, chunkBytes: Number(chunkBytes), csrfToken, signal, report: reporter(file.size) };
-    const submission = await sendInChunks(file, { name, declarations }, options);
+    const submission = await sendInChunks(file, { name, architecture, trial, declarations }, options);
     transfer = null;
     location.assign(`/submissions/${submission.id}/`);
   } catch (error) {
@@ -58,10 +60,10 @@ async function upload(file) {
 }
 
 function setBusy(isBusy) {
-  fieldset.disabled = button.disabled = isBusy;
+  fieldset.disabled = isSent = isBusy;
   if (!panel) return;
   panel.hidden = !isBusy;
-  button.parentElement.hidden = isBusy;
+  actions.hidden = isBusy;
 }
 
 function showRefusal(text) {

@@ -1,0 +1,89 @@
+"""Decides whether a track takes bundles, and checks that it can run them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.conf import settings
+from django.utils.translation import gettext_noop
+
+from evaluator.cache import scratch_folder
+from evaluator.checkpoints.bundles import unpack
+from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, read_inputs
+from evaluator.checkpoints.runtimes import find_runtime, unknown_runtime
+from evaluator.messages import Refusal, quote_first
+from evaluator.protocols import AnyProtocol
+from evaluator.readers.archives import cannot_read
+from evaluator.testset import SAMPLE, TestSet
+from leaderboard.challenges.architectures import freeze_architecture
+from leaderboard.challenges.bundle_rules import BundleRules, BundleTerms
+from leaderboard.challenges.specification import TrackSpecification
+
+
+def prepare_bundle_rules(
+    track: TrackSpecification, protocol: AnyProtocol, test_sets: Sequence[TestSet], folder: Path
+) -> BundleRules | None:
+    """A track that does not say takes bundles if its test sets allow it."""
+    if track.accepts and "bundles" not in track.accepts:
+        return None
+    allowed = protocol.inputs if track.inputs is None else track.inputs
+    inputs = [name for name in INPUT_NAMES if all(name in on_offer(each, allowed) for each in test_sets)]
+    try:
+        for test_set in test_sets:
+            _check_test_set(test_set, protocol, inputs)
+    except Refusal:
+        if track.accepts or track.bundles:
+            raise
+        return None
+
+    terms = track.bundles or BundleTerms()
+    _check_terms(terms, track, protocol, inputs)
+    return BundleRules(
+        **terms.model_dump(exclude={"architectures"}),
+        architectures={name: _freeze(folder / place, terms) for name, place in terms.architectures.items()},
+        inputs=inputs,
+        runtime_descriptions=[find_runtime(name).describe() for name in terms.runtimes],
+    )
+
+
+def _check_test_set(test_set: TestSet, protocol: AnyProtocol, inputs: Sequence[str]) -> None:
+    if SAMPLE not in test_set.splits:
+        template = gettext_noop(
+            "A track that takes bundles needs a sample split for their trials. Give a few utterances "
+            '"split": "sample".'
+        )
+        raise Refusal("no_sample_split", template)
+    if not inputs or (protocol.takes_audio and "mixture" not in inputs):
+        template = gettext_noop(
+            'Bundles would lack their input. List in "inputs" what every utterance has: %(names)s.'
+        )
+        raise Refusal("no_inputs", template, names=", ".join(on_offer(test_set, INPUT_NAMES)) or "–")
+    paths = (path for name in inputs for path in test_set.column(name))
+    if absent := [path for path in paths if not (test_set.folder / path).is_file()]:
+        template = gettext_noop("Bundles need these files of the test set (%(count)s): %(paths)s. Add them.")
+        raise Refusal("missing_inputs", template, count=len(absent), paths=quote_first(absent))
+    protocol.check_references(sample := test_set.only(SAMPLE))
+    read_inputs(sample, sample.utterances[0], inputs)
+
+
+def _check_terms(
+    terms: BundleTerms, track: TrackSpecification, protocol: AnyProtocol, inputs: Sequence[str]
+) -> None:
+    if terms.lookahead_ms is not None and (protocol.task != "extract" or "outputs" in (track.accepts or ())):
+        template = gettext_noop(
+            "Look-ahead can be measured only for bundles that extract speech. Remove lookahead_ms, or accept "
+            "only bundles."
+        )
+        raise Refusal("not_applicable", template)
+    if terms.missing_video and "video" not in inputs:
+        raise Refusal("not_applicable", gettext_noop("Bundles get no video here. Remove missing_video."))
+
+
+def _freeze(path: Path, terms: BundleTerms) -> str:
+    with scratch_folder() as scratch:
+        try:
+            bundle = unpack(path, path.name, scratch / "bundle", settings.LIMITS)
+        except OSError as error:
+            raise cannot_read(error, path) from None
+        if bundle.settings.runtime not in terms.runtimes:
+            raise unknown_runtime(bundle.settings.runtime, terms.runtimes)
+        return freeze_architecture(bundle)

@@ -1,0 +1,50 @@
+"""Turns a passed trial into a submission, with no second upload."""
+
+from pathlib import Path
+
+from django.utils.translation import gettext_noop
+
+from evaluator.messages import Refusal
+from leaderboard.accounts.models import User
+from leaderboard.storage import FileOnDisk
+from leaderboard.submissions.entries import Entry
+from leaderboard.submissions.intake import accept
+from leaderboard.submissions.models import Status, Submission
+
+
+class _AlreadySubmitted(Refusal):
+    pass
+
+
+def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
+    """The submission, and whether it is new. A repeat spends no quota."""
+
+    def link(submission: Submission) -> None:
+        if submission_from(trial):  # The board is locked by now.
+            raise _AlreadySubmitted("repeated", "")
+        is_same_model = submission.architecture_sha256 == trial.architecture_sha256
+        Submission.objects.filter(id=submission.id).update(
+            trial=trial, profile=trial.profile if is_same_model else None
+        )
+
+    if earlier := submission_from(trial):
+        return earlier, False
+    if not (trial.is_trial and trial.status == Status.SCORED):
+        raise Refusal("not_a_passed_trial", gettext_noop("Only a trial that has passed can be submitted."))
+    entry = Entry(trial.name, trial.declarations, trial.architecture)
+    try:
+        with Path(trial.file.path).open("rb") as stored:
+            return accept(
+                user, trial.track, FileOnDisk(stored, trial.file_name, trial.file_sha256), entry, link
+            ), True
+    except (FileNotFoundError, ValueError):
+        template = gettext_noop("Only the files of your latest trials are kept. Upload this bundle again.")
+        raise Refusal("trial_expired", template) from None
+    except Refusal:
+        if earlier := submission_from(trial):
+            return earlier, False
+        raise
+
+
+def submission_from(trial: Submission) -> Submission | None:
+    return Submission.objects.filter(trial=trial, spends_quota=True).first()

@@ -1,0 +1,122 @@
+"""Runs a submitted bundle on one split, or profiles it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from shutil import rmtree
+from uuid import uuid4
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.utils.translation import gettext_noop
+
+from evaluator.checkpoints import lookahead
+from evaluator.checkpoints.bundles import Bundle, add_weights, unpack
+from evaluator.checkpoints.failures import BundleFailure
+from evaluator.checkpoints.launching import Launcher
+from evaluator.checkpoints.missing_video import CONDITIONS
+from evaluator.checkpoints.outputs import OutputWriter
+from evaluator.checkpoints.profiling import measure_profile
+from evaluator.checkpoints.running import Run as SplitRun
+from evaluator.checkpoints.runtimes import find_runtime, runtime_names, unknown_runtime
+from evaluator.extraction.pool import usable_cores
+from evaluator.messages import message
+from evaluator.testset import SAMPLE, TestSet
+from leaderboard.challenges.architectures import architecture_path
+from leaderboard.storage import FileOnDisk, discard_on_commit
+from leaderboard.submissions.models import Evaluation, Run, Submission
+from workers.leases import Lease, Recording
+from workers.presence import hidden_folders
+from workers.scratch import scratch_folder
+
+
+def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Recording:
+    submission, track = evaluation.submission, evaluation.board.track
+    with _launcher(evaluation, lease) as (launcher, scratch):
+        given = launcher.bundle.settings
+        declarations = track.protocol.declare_run(
+            submission.declarations, given.adaptation.steps, given.per_speaker
+        )
+        with closing(OutputWriter(path := scratch / "outputs.tar", launcher.limits)) as writer:
+            notices = SplitRun(
+                launcher,
+                test_set,
+                writer,
+                CONDITIONS.get(evaluation.condition),
+                None if evaluation.condition else track.rules.lookahead_ms,
+                checks_memory=not evaluation.condition,
+                advance=lease.advance,
+            ).execute()
+        with path.open("rb") as file:
+            stored = default_storage.save(f"outputs/{uuid4().hex}", FileOnDisk(file, None))
+    lease.on_loss = lambda: default_storage.delete(stored)
+
+    def record() -> None:
+        discard_on_commit(Run.objects.get(evaluation=evaluation).outputs)
+        Run.objects.filter(evaluation=evaluation).update(outputs=stored)
+        Evaluation.objects.filter(id=evaluation.id).update(upload_notices=[n.to_json() for n in notices])
+        if evaluation.split == SAMPLE:
+            Submission.objects.filter(id=submission.id).update(declarations=declarations)
+
+    return record
+
+
+def profile(evaluation: Evaluation, sample: TestSet, lease: Lease) -> Recording:
+    """A model that cannot take the profile's input still scores, unless the track needs its look-ahead."""
+    budget, notices = evaluation.board.track.rules.lookahead_ms, evaluation.upload_notices
+    with _launcher(evaluation, lease) as (launcher, _):
+        launcher.log.note("Measuring the profile")
+        speaker = sample.utterances[0]["speaker"] if launcher.bundle.settings.per_speaker else None
+        try:
+            measured = measure_profile(launcher, speaker)
+        except BundleFailure as failure:
+            template = gettext_noop("Its profile, on 2 s of noise, could not be measured. %(failure)s")
+            if budget is not None:
+                raise BundleFailure("no_profile", template, failure=failure.message) from None
+            notices = [*notices, message("no_profile", template, failure=failure.message).to_json()]
+            return lambda: Evaluation.objects.filter(id=evaluation.id).update(upload_notices=notices)
+    if budget is not None:
+        for modality, milliseconds in measured.lookahead_ms.items():
+            lookahead.require_within(budget, modality, milliseconds)
+    return lambda: Submission.objects.filter(id=evaluation.submission_id).update(profile=measured.to_json())
+
+
+@contextmanager
+def _launcher(evaluation: Evaluation, lease: Lease) -> Iterator[tuple[Launcher, Path]]:
+    """Keeps the log, however the run ends."""
+    track = evaluation.board.track
+    scratch = scratch_folder(evaluation.id) / f"{lease.shard_id}-{lease.attempt}"
+    run, _ = Run.objects.get_or_create(evaluation=evaluation)
+    try:
+        bundle = _lay_out(evaluation.submission, scratch / "bundle")
+        if (runtime := bundle.settings.runtime) not in track.rules.runtimes:
+            raise unknown_runtime(runtime, track.rules.runtimes)
+        if runtime not in runtime_names():
+            raise RuntimeError(f"This worker lacks the runtime {runtime}. Build it with: avboard runtime add")
+        launcher = Launcher(
+            bundle,
+            find_runtime(runtime),
+            track.protocol.task,
+            track.rules.inputs,
+            track.rules.limits,
+            settings.JOBS or usable_cores(),
+            hidden_folders(),
+        )
+        try:
+            yield launcher, scratch
+        finally:
+            Run.objects.filter(id=run.id, evaluation__shards__in=lease.held).update(
+                log=run.log + str(launcher.log)
+            )
+    finally:
+        rmtree(scratch, ignore_errors=True)
+
+
+def _lay_out(submission: Submission, target: Path) -> Bundle:
+    path = Path(submission.file.path)
+    if not submission.architecture:
+        return unpack(path, submission.file_name, target, settings.LIMITS)
+    architecture = unpack(
+        architecture_path(submission.architecture_sha256), submission.architecture, target, settings.LIMITS
+    )
+    return add_weights(architecture, path, submission.file_name, settings.LIMITS)
