@@ -244,7 +244,7 @@ def _start_process(supervised: bool) -> None:
 @refusals_exit()
 def add_user(
     name: str,
-    organizer: Annotated[bool, Option("--organizer", help="Let challenge files name this user.")] = False,
+    organizer: Annotated[bool, Option("--organizer", help="Let this user run challenges.")] = False,
 ) -> None:
     """Create a user. Prints a password, and on the last line an API token."""
     _prepare()
@@ -268,23 +268,28 @@ def reset_user(name: str) -> None:
 @user_app.command("promote")
 @refusals_exit()
 def promote_user(name: str) -> None:
-    """Let challenge files name an existing user as an organizer."""
+    """Let an existing user run challenges."""
     _prepare()
     from leaderboard.accounts import users
 
     users.promote(users.find_user(name))
-    print(f"{name} can now be listed under `organizers` in a challenge file.")
+    print(f"{name} can now create challenges, and be listed under `organizers` in one.")
 
 
 @challenge_app.command("apply")
 @refusals_exit()
-def apply_challenge(file: Annotated[Path, Argument(help="The challenge's TOML file.")]) -> None:
+def apply_challenge(
+    file: Annotated[Path, Argument(help="The challenge's TOML file.")],
+    rescore: Annotated[
+        bool, Option("--rescore", help="Score entries again where references changed.")
+    ] = False,
+) -> None:
     """Create or update a challenge."""
     _prepare()
     from avboard.announcements import print_challenge
     from leaderboard.challenges.apply import apply_file
 
-    print_challenge(apply_file(file))
+    print_challenge(apply_file(file, rescore))
 
 
 @judges_app.command("fetch")

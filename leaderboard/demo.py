@@ -18,6 +18,7 @@ from leaderboard.accounts.models import User
 from leaderboard.accounts.users import Credentials, renew_credentials
 from leaderboard.challenges.apply import apply_specification
 from leaderboard.challenges.models import Challenge, Track
+from leaderboard.challenges.sources import Sources
 from leaderboard.challenges.specification import TrackSpecification, read_specification
 from leaderboard.locations import shipped
 from leaderboard.submissions.entries import Entry
@@ -48,7 +49,7 @@ def load_demo() -> Credentials:
     if not Track.objects.filter(challenge__slug=SLUG).exclude(
         slug__in=[t.slug for t in specification.tracks]
     ):
-        apply_specification(specification, FIXTURES)
+        apply_specification(specification, Sources(FIXTURES))
 
     challenge = Challenge.objects.get(slug=SLUG)
     for entry in tomllib.loads((FIXTURES / "entries.toml").read_text("utf-8"))["entries"]:

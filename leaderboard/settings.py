@@ -7,6 +7,7 @@ import django_stubs_ext
 import environ
 
 from evaluator.limits import Limits
+from evaluator.messages import Refusal
 from leaderboard.locations import PACKAGE, data_folder, private_file, shipped, stored_secret_key
 
 django_stubs_ext.monkeypatch()
@@ -52,9 +53,12 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "leaderboard.accounts",
     "leaderboard.challenges",
+    "leaderboard.teams",
     "leaderboard.submissions",
     "leaderboard.boards",
     "leaderboard.uploads",
+    "leaderboard.desk",
+    "leaderboard.mail",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -90,14 +94,17 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "leaderboard.context.site",
             ],
-            "builtins": ["django.templatetags.i18n", "django.templatetags.static"],
+            "builtins": ["django.templatetags.i18n", "django.templatetags.static", "leaderboard.filters"],
         },
     }
 ]
 
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [PACKAGE / "locale"]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = "UTC"
 
 STATIC_URL = "/static/"
@@ -123,7 +130,15 @@ DEMO_USERNAME = "demo-guest"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_USERNAME_BLACKLIST = [DEMO_USERNAME]
-EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+ACCOUNT_RATE_LIMITS = {"send_mail": "10/h/ip"}
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+if SENDS_MAIL and not PUBLIC_URL:
+    raise Refusal("bad_setting", "Mail links to the site, so EMAIL_URL needs AVBOARD_PUBLIC_URL too.")
+vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else env.email_url_config("dummymail://"))
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = env.str("AVBOARD_MAIL_FROM", "") or f"avboard@{urlsplit(PUBLIC_URL).hostname}"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["leaderboard.api.authentication.HashedTokenAuthentication"],
@@ -138,6 +153,11 @@ SPECTACULAR_SETTINGS = {
     "VERSION": version("avboard"),
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
+    "ENUM_NAME_OVERRIDES": {
+        "AssetKind": ["test_set", "architecture"],
+        "SubmissionKind": ["outputs", "bundle", "weights"],
+        "RoundState": ["upcoming", "open", "closed"],
+    },
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/avboard/icon.svg",

@@ -1,34 +1,57 @@
 from allauth.account import views as allauth
 from django.urls import include, path
-from django.views.generic import TemplateView
 
+from leaderboard.accounts import preferences, resetting
 from leaderboard.accounts import views as accounts
 from leaderboard.boards import views as boards
 from leaderboard.challenges import views as challenges
+from leaderboard.desk import editing
+from leaderboard.desk import views as desk
+from leaderboard.inputs import views as inputs
+from leaderboard.submissions import entry_views
 from leaderboard.submissions import views as submissions
+from leaderboard.teams import views as teams
 
-TRACK = "challenges/<slug:challenge>/tracks/<slug:track>/"
+CHALLENGE = "challenges/<slug:challenge>/"
+TRACK = CHALLENGE + "tracks/<slug:track>/"
+DESK = CHALLENGE + "desk/"
 
 urlpatterns = [
     path("", challenges.home, name="home"),
-    path("challenges/<slug:challenge>/", challenges.overview, name="challenge"),
+    path(CHALLENGE, challenges.overview, name="challenge"),
+    path(CHALLENGE + "pages/<slug:slug>/", challenges.page, name="page"),
+    path(CHALLENGE + "team/", teams.team, name="team"),
     path(TRACK, boards.board, name="board"),
     path(TRACK + "submit/", submissions.submit, name="submit"),
+    path(TRACK + "inputs/", inputs.inputs, name="inputs"),
     path("submissions/", submissions.own, name="submissions"),
-    path("submissions/<int:id>/", submissions.detail, name="submission"),
-    path("submissions/<int:id>/submit/", submissions.submit_trial, name="submit_trial"),
-    # allauth's other pages need a mail server.
+    path("submissions/<int:id>/", entry_views.detail, name="submission"),
+    path("submissions/<int:id>/file/", entry_views.file, name="submission_file"),
+    path("results/<int:id>/", entry_views.result, name="result"),
+    path("organize/", editing.organize, name="organize"),
+    path("organize/new/", editing.create, name="new_challenge"),
+    path(DESK, desk.overview, name="desk"),
+    path(DESK + "submissions/", desk.submissions, name="desk_submissions"),
+    path(DESK + "entrants/", desk.entrants, name="desk_entrants"),
+    path(DESK + "teams/<int:id>/", desk.team, name="desk_team"),
+    path(DESK + "audit/", desk.audit, name="desk_audit"),
+    path(DESK + "file/", editing.as_file, name="desk_file"),
+    path(DESK + "settings/", editing.settings, name="desk_settings"),
+    path(DESK + "settings/<slug:kind>/", editing.section, name="desk_section"),
+    path(DESK + "settings/<slug:kind>/<slug:slug>/", editing.section, name="desk_section"),
     path("accounts/signup/", allauth.signup, name="account_signup"),
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path("accounts/password/reset/", resetting.ask_for_link, name="account_reset_password"),
     path(
-        "accounts/password/reset/",
-        TemplateView.as_view(template_name="account/password_reset.html"),
-        name="account_reset_password",
+        "accounts/password/reset/<uidb64>/<token>/", resetting.ChoosePassword.as_view(), name="reset_password"
     ),
+    path("accounts/email/", preferences.email, name="account_email"),
+    path("accounts/email/<token>/", preferences.confirm_email, name="confirm_email"),
     path("accounts/tokens/", accounts.tokens, name="tokens"),
     path("accounts/tokens/<int:id>/revoke/", accounts.revoke_token, name="revoke_token"),
+    path("language/", preferences.set_language, name="set_language"),
     path("api/", include("leaderboard.api.urls")),
 ]

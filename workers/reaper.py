@@ -1,7 +1,8 @@
 """Puts back the work of dead workers and lost messages. It runs outside the workers, so it outlives them."""
 
 import logging
-from threading import Event
+from collections.abc import Callable
+from threading import Event, Thread
 
 from django.conf import settings
 from django.db import close_old_connections, transaction
@@ -10,6 +11,7 @@ from django.utils.translation import gettext_noop
 
 from evaluator.messages import message
 from leaderboard import broker
+from leaderboard.mail.outbox import send_due
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status
 from leaderboard.uploads.expiry import expire_uploads
 from workers.leases import Lease, lease_length
@@ -32,12 +34,18 @@ logger = logging.getLogger(__name__)
 
 
 def run_reaper(stopped: Event) -> None:
+    # A slow mail server must not hold up the sweeps.
+    Thread(target=_repeat, args=[send_due, stopped], daemon=True).start()
+    _repeat(sweep, stopped)
+
+
+def _repeat(chore: Callable[[], None], stopped: Event) -> None:
     while not stopped.wait(settings.LEASE_SECONDS / SWEEPS_PER_LEASE):
         try:
             close_old_connections()
-            sweep()
+            chore()
         except Exception:
-            logger.exception("The reaper's sweep failed, and will be tried again")
+            logger.exception("The reaper's %s failed, and will be tried again", chore.__name__)
 
 
 def sweep() -> None:

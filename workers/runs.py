@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from shutil import rmtree
+from time import monotonic
 from uuid import uuid4
 
 from django.conf import settings
 from django.core.files.storage import default_storage
+from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from evaluator.checkpoints import lookahead
@@ -20,12 +24,14 @@ from evaluator.checkpoints.profiling import measure_profile
 from evaluator.checkpoints.running import Run as SplitRun
 from evaluator.checkpoints.runtimes import find_runtime, runtime_names, unknown_runtime
 from evaluator.extraction.pool import usable_cores
+from evaluator.limits import Limits
 from evaluator.messages import message
-from evaluator.testset import SAMPLE, TestSet
+from evaluator.testset import PUBLIC, SAMPLE, TestSet
 from leaderboard.challenges.architectures import architecture_path
 from leaderboard.storage import FileOnDisk, discard_on_commit
-from leaderboard.submissions.models import Evaluation, Run, Submission
-from workers.leases import Lease, Recording
+from leaderboard.submissions.models import Evaluation, Run, Status, Submission
+from leaderboard.submissions.quota import allowance
+from workers.leases import Lease, LeaseLost, Recording
 from workers.presence import hidden_folders
 from workers.scratch import scratch_folder
 
@@ -93,23 +99,39 @@ def _launcher(evaluation: Evaluation, lease: Lease) -> Iterator[tuple[Launcher, 
             raise unknown_runtime(runtime, track.rules.runtimes)
         if runtime not in runtime_names():
             raise RuntimeError(f"This worker lacks the runtime {runtime}. Build it with: avboard runtime add")
+        started, seconds = monotonic(), 0.0
         launcher = Launcher(
             bundle,
             find_runtime(runtime),
             track.protocol.task,
             track.rules.inputs,
-            track.rules.limits,
+            _within_compute_quota(track.rules.limits, evaluation),
             settings.JOBS or usable_cores(),
             hidden_folders(),
         )
         try:
             yield launcher, scratch
+            seconds = monotonic() - started
+        except (BundleFailure, LeaseLost):  # Our own failures cost nothing, but a cancelled run does.
+            seconds = monotonic() - started
+            raise
         finally:
+            cancelled = Q(evaluation__submission__status=Status.CANCELLED)
+            Run.objects.filter(cancelled | Q(evaluation__shards__in=lease.held), id=run.id).update(
+                seconds=seconds
+            )
             Run.objects.filter(id=run.id, evaluation__shards__in=lease.held).update(
                 log=run.log + str(launcher.log)
             )
     finally:
         rmtree(scratch, ignore_errors=True)
+
+
+def _within_compute_quota(limits: Limits, evaluation: Evaluation) -> Limits:
+    if evaluation.split != PUBLIC or evaluation.condition:
+        return limits
+    left = allowance(evaluation.submission.team, evaluation.board, timezone.now()).compute_minutes
+    return limits if left is None else replace(limits, run_minutes=min(limits.run_minutes, max(1, left)))
 
 
 def _lay_out(submission: Submission, target: Path) -> Bundle:

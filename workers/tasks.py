@@ -10,6 +10,7 @@ from leaderboard.broker import SCORE_SHARD, app
 from leaderboard.challenges.testsets import load_split
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status
+from leaderboard.submissions.rescoring import switch_if_whole
 from workers import measuring, runs
 from workers.leases import Lease, LeaseLost, Recording
 from workers.presence import sandbox_fault
@@ -73,3 +74,4 @@ def _commit(lease: Lease, record: Recording) -> None:
     record()
     lease.held.update(state=ShardState.DONE, rows_done=shard.stop - shard.start)
     scheduling.after_shard(shard, board)
+    switch_if_whole(board)

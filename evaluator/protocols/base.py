@@ -1,7 +1,7 @@
 """What a protocol tells the rest of avboard, which never names one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from evaluator.declarations import Declaration, Declarations
 from evaluator.limits import Limits
 from evaluator.messages import Message, gettext_noop
 from evaluator.readers.archives import Member
-from evaluator.testset import TestSet
+from evaluator.testset import TestSet, Utterance
 
 Outputs = TypeVar("Outputs")
 
@@ -130,6 +130,8 @@ class Protocol(ABC, Generic[Outputs]):
     upload_help: str
     inputs: tuple[str, ...]
     task: Task
+    # The manifest's labels that entrants may have.
+    shared_labels: tuple[str, ...] = ()
     libraries: tuple[str, ...]
     # The first one ranks.
     metrics: Sequence[Metric]
@@ -210,6 +212,12 @@ class Protocol(ABC, Generic[Outputs]):
         self, test_set: TestSet, upload: Any, declarations: Declarations, limits: Limits
     ) -> Checked[Outputs]:
         """Lines the upload up with the test set, without looking at any reference, or refuses it."""
+
+    @abstractmethod
+    def sample_submission(
+        self, test_set: TestSet, stem: Callable[[Utterance], str]
+    ) -> Iterator[tuple[str, bytes]]:
+        """The names and contents of files that would be accepted, and that tell nothing of the references."""
 
     @abstractmethod
     def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[Outputs]:

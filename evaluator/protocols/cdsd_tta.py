@@ -144,6 +144,7 @@ class AdaptedDysarthricSpeech(TranscriptProtocol[dict[int, list[str]]]):
     )
     inputs = ("audio", "video")
     task = "adapt"
+    shared_labels = ("speaker",)  # To leave one out.
     normalise = staticmethod(normalise_mandarin)
     libraries = ("numpy", "opencc", "rapidfuzz", "scipy")
     metrics = METRICS

@@ -1,7 +1,7 @@
 """What the transcript protocols share."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from evaluator.metrics.edits import Edits, error_rate
 from evaluator.protocols.base import Metric, Outputs, Protocol, Scores, Stage, Tallies, Totals
 from evaluator.readers.archives import Member
 from evaluator.readers.uploads import Upload, open_path
-from evaluator.testset import TestSet
+from evaluator.testset import TestSet, Utterance
 
 EDIT_KEYS = ("substitutions", "deletions", "insertions")
 EDIT_METRICS = (
@@ -57,3 +57,11 @@ class TranscriptProtocol(Protocol[Outputs]):
 
     def open(self, path: Path, name: str, limits: Limits, scratch: Path) -> AbstractContextManager[Upload]:
         return nullcontext(open_path(path, name, limits))
+
+    def sample_submission(
+        self, test_set: TestSet, stem: Callable[[Utterance], str]
+    ) -> Iterator[tuple[str, bytes]]:
+        yield (
+            "sample_submission.json",
+            json.dumps(dict.fromkeys(test_set.ids, "your words"), ensure_ascii=False, indent=0).encode(),
+        )

@@ -1,7 +1,7 @@
 """What the two extraction protocols share. Audio libraries load when they are used, not when a page is."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from evaluator.protocols.base import Checked, Protocol, Scores, Stage, Tallies, 
 from evaluator.protocols.extraction_metrics import IMPROVEMENT_KEYS, INTRUSIVE_METRICS
 from evaluator.readers.archives import Member
 from evaluator.readers.audio_uploads import AudioUpload, open_audio
-from evaluator.testset import TestSet
+from evaluator.testset import TestSet, Utterance
 
 # None stands for the unprocessed mixture.
 Outputs = Sequence[Member | None]
@@ -61,6 +61,15 @@ class ExtractionProtocol(Protocol[Outputs]):
 
         members, notices = locate(test_set, upload)
         return Checked(members, declarations, notices)
+
+    def sample_submission(
+        self, test_set: TestSet, stem: Callable[[Utterance], str]
+    ) -> Iterator[tuple[str, bytes]]:
+        from evaluator.readers.sound import expected_shapes, silence
+
+        for utterance, shape in zip(test_set.utterances, expected_shapes(test_set), strict=True):
+            if shape:
+                yield f"sample_submission/{stem(utterance)}.flac", silence(shape)
 
     def collect(self, outputs: Sequence[Member], declarations: Declarations) -> Checked[Outputs]:
         return Checked(outputs, declarations, [])

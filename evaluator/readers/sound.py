@@ -48,6 +48,11 @@ def _shape(file: soundfile.SoundFile) -> Shape:
     return Shape(file.samplerate, file.frames, file.channels)
 
 
+def silence(shape: Shape) -> bytes:
+    soundfile.write(flac := BytesIO(), np.zeros(shape.frames, np.int16), shape.rate, format="FLAC")
+    return flac.getvalue()
+
+
 def resample(signal: Signal, rate: int, new_rate: int) -> Signal:
     if rate == new_rate:
         return signal

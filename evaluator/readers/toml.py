@@ -1,5 +1,6 @@
 """Reads a settings file into its model, and refuses a faulty one with the place and the remedy."""
 
+import json
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,22 @@ REMEDIES = {
     ),
     "missing": gettext_noop("This key is missing. Add it."),
     "string_pattern_mismatch": gettext_noop("Use only letters, digits, hyphens and underscores."),
+    "literal_error": gettext_noop("Use one of: %(expected)s."),
+    "greater_than": gettext_noop("It must be greater than %(gt)s."),
+    "greater_than_equal": gettext_noop("It must be greater than or equal to %(ge)s."),
+    "less_than": gettext_noop("It must be less than %(lt)s."),
+    "less_than_equal": gettext_noop("It must be less than or equal to %(le)s."),
+    "string_too_long": gettext_noop("It is over the limit of %(max_length)s characters. Shorten it."),
+    **dict.fromkeys(("too_short", "string_too_short"), gettext_noop("It cannot be empty.")),
+    **dict.fromkeys(
+        ("int_type", "int_parsing", "int_from_float"), gettext_noop("It must be a whole number.")
+    ),
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), gettext_noop("It must be a number.")),
+    **dict.fromkeys(("bool_type", "bool_parsing"), gettext_noop("It must be true or false.")),
+    **dict.fromkeys(("dict_type", "model_type"), gettext_noop("It must be a table of keys.")),
+    "list_type": gettext_noop("It must be a list, in square brackets."),
+    "string_type": gettext_noop("It must be text, in quotes."),
+    "languages": gettext_noop('Give one text, or one for each language: { en = "…", zh = "…" }.'),
     "zoned_time": gettext_noop("Give a date, a time and a zone, such as 2027-01-01T00:00:00Z or …+08:00."),
 }
 
@@ -62,6 +79,10 @@ def parse_toml(data: bytes, name: str) -> dict[str, Any]:
 
 def validate(values: Any, model: type[Model], fault_at: FaultAt) -> Model:
     try:
+        if "\\u0000" in json.dumps(values, default=str):
+            raise fault_at(
+                "", message("control_character", gettext_noop("It holds a NUL character. Remove it."))
+            )
         return model.model_validate(values)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is what to point at.
@@ -76,5 +97,9 @@ def _place(details: ErrorDetails) -> str:
 
 def _explain(details: ErrorDetails) -> Message:
     if details["type"] in REMEDIES:
-        return message(details["type"], REMEDIES[details["type"]])
+        return message(
+            details["type"],
+            REMEDIES[details["type"]],
+            **{k: str(v) for k, v in details.get("ctx", {}).items()},
+        )
     return message(details["type"], "%(reason)s.", reason=details["msg"])

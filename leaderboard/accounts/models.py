@@ -3,7 +3,10 @@ from django.db import models
 
 
 class User(AbstractUser):
+    """`email` is set only once its owner has confirmed it."""
+
     is_organizer = models.BooleanField(default=False, help_text="May be named as a challenge's organizer.")
+    language = models.CharField(max_length=10, default="en", help_text="Of the mail that they get.")
 
 
 class Token(models.Model):

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_noop
 from evaluator.messages import Refusal, quote
 from leaderboard.accounts.models import User
 from leaderboard.accounts.tokens import issue_token
+from leaderboard.refusals import Forbidden
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,10 @@ def find_user(name: str) -> User:
 def promote(user: User) -> None:
     user.is_organizer = True
     user.save(update_fields=["is_organizer"])
+
+
+def require_organizer(user: User) -> None:
+    if not user.is_organizer:
+        raise Forbidden(
+            "not_an_organizer", gettext_noop("Only organizers can do this. Ask the people who run the site.")
+        )

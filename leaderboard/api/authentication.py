@@ -1,5 +1,5 @@
 from django.utils.translation import gettext
-from rest_framework.authentication import TokenAuthentication
+from rest_framework.authentication import SessionAuthentication, TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
 from leaderboard.accounts.models import User
@@ -13,3 +13,7 @@ class HashedTokenAuthentication(TokenAuthentication):
         raise AuthenticationFailed(
             gettext("This token is unknown or revoked. Make one at /accounts/tokens/.")
         )
+
+
+# The upload forms send their chunks with the browser's session.
+TOKEN_OR_SESSION = [HashedTokenAuthentication, SessionAuthentication]

@@ -8,8 +8,7 @@ from leaderboard.api.paging import page_links, read_paging
 from leaderboard.boards.selection import select
 from leaderboard.boards.standings import standings
 from leaderboard.boards.visibility import Viewer
-from leaderboard.challenges.lookups import find_challenge, find_track
-from leaderboard.challenges.models import Challenge
+from leaderboard.challenges.lookups import challenges_for, find_challenge, find_track
 
 
 @extend_schema(
@@ -17,7 +16,7 @@ from leaderboard.challenges.models import Challenge
 )
 @api_view()
 def challenges(request: Request) -> Response:
-    found = Challenge.objects.order_by("slug").prefetch_related("tracks__test_set", "rounds")
+    found = challenges_for(request.user).order_by("slug").prefetch_related("tracks__test_set", "rounds")
     return Response(shapes.Challenge(found, many=True).data)
 
 
@@ -28,7 +27,7 @@ def challenges(request: Request) -> Response:
 )
 @api_view()
 def challenge(request: Request, challenge: str) -> Response:
-    return Response(shapes.Challenge(find_challenge(challenge)).data)
+    return Response(shapes.Challenge(find_challenge(request.user, challenge)).data)
 
 
 @extend_schema(
@@ -40,7 +39,7 @@ def challenge(request: Request, challenge: str) -> Response:
 )
 @api_view()
 def board(request: Request, challenge: str, track: str) -> Response:
-    found = find_track(challenge, track)
+    found = find_track(request.user, challenge, track)
     number, size = read_paging(request)
     selection = select(found, Viewer.of(request.user, found.challenge), request.query_params.dict())
     page = standings(selection, number, size)
@@ -48,6 +47,7 @@ def board(request: Request, challenge: str, track: str) -> Response:
     reply = {
         **page_links(request, number, size, page.count),
         "round": selection.board.round.slug,
+        "version": selection.board.version,
         "split": selection.view.split,
         "group": selection.view.filters,
         "division": selection.division.key,
@@ -70,7 +70,7 @@ def board(request: Request, challenge: str, track: str) -> Response:
 )
 @api_view()
 def runtimes(request: Request, challenge: str, track: str) -> Response:
-    found = find_track(challenge, track)
+    found = find_track(request.user, challenge, track)
     return Response(
         shapes.Runtime(found.rules.runtime_descriptions if found.takes_bundles else [], many=True).data
     )

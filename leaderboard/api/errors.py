@@ -13,8 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from evaluator.messages import Refusal
-from leaderboard.boards.selection import Hidden
-from leaderboard.submissions.quota import OverQuota
+from leaderboard.refusals import OverQuota, status_of
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -32,10 +31,10 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
 
 def _refusal(refusal: Refusal) -> Response:
     body = {"code": refusal.message.code, "detail": refusal.message.render(gettext)}
-    if isinstance(refusal, OverQuota):
-        wait = max(0, ceil((refusal.renews_at - timezone.now()).total_seconds()))
-        return Response(body, HTTPStatus.TOO_MANY_REQUESTS, headers={"Retry-After": str(wait)})
-    return Response(body, HTTPStatus.FORBIDDEN if isinstance(refusal, Hidden) else HTTPStatus.BAD_REQUEST)
+    headers = {}
+    if isinstance(refusal, OverQuota) and refusal.renews_at:
+        headers["Retry-After"] = str(max(0, ceil((refusal.renews_at - timezone.now()).total_seconds())))
+    return Response(body, status_of(refusal), headers=headers)
 
 
 @csrf_exempt

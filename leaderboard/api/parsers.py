@@ -1,11 +1,11 @@
 from collections.abc import Mapping
-from io import BytesIO
 from typing import IO, Any
 
+import orjson
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
-LARGEST_OBJECT_BYTES = 16 * 1024
+LARGEST_OBJECT_BYTES = 64 * 1024
 
 
 class SmallObjectParser(JSONParser):
@@ -15,9 +15,16 @@ class SmallObjectParser(JSONParser):
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
         try:
-            parsed = super().parse(BytesIO(stream.read(LARGEST_OBJECT_BYTES)), media_type, parser_context)
-        except (OSError, RecursionError):
+            return parse_object(stream.read(LARGEST_OBJECT_BYTES))
+        except OSError:
             raise ParseError from None
-        if not isinstance(parsed, dict):
-            raise ParseError
-        return parsed
+
+
+def parse_object(data: bytes) -> dict[str, Any]:
+    try:
+        parsed = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        raise ParseError from None
+    if not isinstance(parsed, dict):
+        raise ParseError
+    return parsed

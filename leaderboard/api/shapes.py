@@ -19,7 +19,7 @@ from rest_framework.serializers import (
 )
 
 from leaderboard.boards.standings import PAGE_SIZE
-from leaderboard.submissions.models import Fault, Kind, Status
+from leaderboard.submissions.models import Fault, Kind, Status, TrainingCondition, Visibility
 
 LARGEST_PAGE = 1000
 
@@ -45,6 +45,47 @@ class Error(Shape):
 
 class Account(Shape):
     username = CharField()
+
+
+class Description(Shape):
+    name = CharField(
+        required=False, allow_blank=True, help_text="Shown on the board. By default, the file's."
+    )
+    description = CharField(required=False, allow_blank=True)
+    links = ListField(
+        child=CharField(), required=False, help_text="In a form, one field with spaces between them."
+    )
+    training_data = CharField(required=False, allow_blank=True)
+    training_condition = CharField(
+        required=False, allow_blank=True, help_text=", ".join(TrainingCondition.values)
+    )
+    visibility = CharField(required=False, allow_blank=True, help_text=", ".join(Visibility.values))
+
+
+class Changes(Description):
+    final = BooleanField(required=False, help_text="Whether your team chooses it as a final entry.")
+
+
+class ApplyQuery(Shape):
+    rescore = BooleanField(default=False, help_text="Score entries again where references or judges change.")
+
+
+class InputsQuery(Shape):
+    round = CharField(default="", help_text="By default, the latest that has opened.")
+    media = BooleanField(default=True, help_text="With false, only the ids and the sample submission.")
+
+
+class Acceptance(Shape):
+    terms_sha256 = CharField(default="", allow_blank=True, help_text="Of the terms that you have read.")
+    note = CharField(default="", allow_blank=True, help_text="For the organizers, such as your affiliation.")
+
+
+class Registration(Shape):
+    terms = CharField(help_text="In Markdown.")
+    terms_sha256 = CharField()
+    state = ChoiceField(["admitted", "not_registered", "awaiting_approval", "declined"])
+    message = CharField()
+    team = CharField(allow_null=True)
 
 
 class Metric(Shape):
@@ -114,6 +155,11 @@ class Round(Shape):
     opens = DateTimeField(allow_null=True)
     closes = DateTimeField(allow_null=True)
     submissions_per_day = IntegerField()
+    submissions_per_round = IntegerField(allow_null=True)
+    compute_minutes = IntegerField(allow_null=True)
+    final_entries = IntegerField()
+    blind = BooleanField()
+    revealed = BooleanField()
 
 
 class Challenge(Shape):
@@ -121,6 +167,8 @@ class Challenge(Shape):
     title = CharField()
     description = CharField()
     is_demo = BooleanField()
+    is_draft = BooleanField()
+    needs_approval = BooleanField()
     tracks = Track(many=True)
     rounds = Round(many=True)
 
@@ -133,10 +181,12 @@ class Paging(Shape):
 class BoardQuery(Paging):
     round = CharField(required=False, help_text="A round's slug. By default, the latest that has opened.")
     split = CharField(required=False, help_text="`public` (the default) or `private`.")
+    version = IntegerField(required=False, help_text="Of a board that a re-score has replaced.")
     division = CharField(required=False, help_text="One of the reply's `divisions`. By default, the first.")
 
 
 class Standing(Shape):
+    id = IntegerField(source="submission_id")
     rank = IntegerField(help_text="Ties share a rank: 1, 1, 3.")
     name = CharField()
     team = CharField()
@@ -158,6 +208,7 @@ class Board(Shape):
     next = URLField(allow_null=True)
     previous = URLField(allow_null=True)
     round = CharField()
+    version = IntegerField()
     split = CharField()
     group = DictField(child=CharField())
     division = CharField()
@@ -177,8 +228,10 @@ class Receipt(Shape):
     url = URLField(help_text="The submission's page.")
 
 
-class Submission(Receipt):
-    name = CharField()
+class Submission(Receipt, Description):
+    final = BooleanField()
+    withdrawn = BooleanField()
+    disqualification = CharField(help_text="The reason, or empty.")
     challenge = CharField()
     track = CharField()
     round = CharField()
@@ -231,6 +284,7 @@ class SubmissionDetail(Submission):
     notices = ListField(child=CharField())
     unavailable = DictField(child=CharField(), help_text="The reason, for each metric that has no value.")
     progress = Progress(allow_null=True, help_text="Of the stage in hand, in utterances.")
+    queue_place = IntegerField(allow_null=True, help_text="1 is next. Null unless it waits for a worker.")
     provenance = Provenance()
     profile = JSONField(allow_null=True, help_text="As `avboard profile --json` gives it.")
     figures = Figure(many=True, help_text="The profile, ready to print.")

@@ -2,25 +2,24 @@
 
 import json
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 from django.utils.translation import gettext, gettext_noop
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework.authentication import SessionAuthentication
 from rest_framework.decorators import api_view, authentication_classes, parser_classes, permission_classes
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evaluator.messages import Refusal, quote
-from leaderboard.accounts.models import User
 from leaderboard.api import upload_shapes as shapes
-from leaderboard.api.authentication import HashedTokenAuthentication
+from leaderboard.api.authentication import TOKEN_OR_SESSION
 from leaderboard.api.parsers import SmallObjectParser
-from leaderboard.api.shapes import Error, Receipt, Shape
+from leaderboard.api.requests import ERRORS, user_of, validated
+from leaderboard.api.shapes import Error, Receipt
 from leaderboard.challenges.lookups import find_track, open_board
 from leaderboard.submissions import trials
 from leaderboard.submissions.entries import Entry
@@ -29,19 +28,16 @@ from leaderboard.submissions.intake import (
     accept,
     check_transcripts,
     read_form,
-    require_file,
 )
 from leaderboard.submissions.models import Submission
 from leaderboard.submissions.outcomes import find_own
+from leaderboard.teams.registering import require_entrant
 from leaderboard.uploads import resumable
-from leaderboard.uploads.incoming import body_size, hang_up_on_silence
+from leaderboard.uploads.incoming import body_size, hang_up_on_silence, require_file
 from leaderboard.uploads.listing import check_listed_audio
 from leaderboard.uploads.parts import discard, find_upload
 
-# The upload form sends its chunks with the browser's session.
-TOKEN_OR_SESSION = [HashedTokenAuthentication, SessionAuthentication]
 FORM_FIELDS = tuple(shapes.FileToSubmit().fields)
-ERRORS = dict.fromkeys((400, 401, 404), Error)
 
 
 @extend_schema(
@@ -55,9 +51,12 @@ ERRORS = dict.fromkeys((400, 401, 404), Error)
 @api_view(["POST"])
 @permission_classes([IsAuthenticated])
 def submit(request: Request, challenge: str, track: str) -> Response:
-    found, user, form = find_track(challenge, track), cast(User, request.user), request._request
+    found, user, form = find_track(request.user, challenge, track), user_of(request), request._request
     read_form(form, user, found)
-    entry = Entry(declarations=_declarations(request), **_validated(shapes.EntryFields, form.POST.dict()))
+    entry = Entry(
+        declarations=_declarations(request),
+        **validated(shapes.EntryFields, form.POST.dict() | {"links": form.POST.get("links", "").split()}),
+    )
     submission = accept(user, found, form.FILES.get("file"), entry)
     return _receipt(request, submission, HTTPStatus.CREATED)
 
@@ -74,14 +73,15 @@ def submit(request: Request, challenge: str, track: str) -> Response:
 @api_view(["POST"])
 @permission_classes([IsAuthenticated])
 def check(request: Request, challenge: str, track: str) -> Response:
-    found, body = find_track(challenge, track), request._request
+    found, body = find_track(request.user, challenge, track), request._request
+    require_entrant(user_of(request), found.challenge)
     board = open_board(found, timezone.now())
     if found.protocol.takes_audio:
-        name = _validated(shapes.CheckQuery, request.query_params)["name"]
+        name = validated(shapes.CheckQuery, request.query_params)["name"]
         hang_up_on_silence(body)
         notices = check_listed_audio(board, name, body.read, body_size(body))
     else:
-        read_form(body, cast(User, request.user), found)
+        read_form(body, user_of(request), found)
         file = require_file(body.FILES.get("file"))
         notices = list(check_transcripts(found, board, file, _declarations(request)).notices)
     return Response(shapes.Verdict({"notices": [notice.render(gettext) for notice in notices]}).data)
@@ -100,9 +100,9 @@ def check(request: Request, challenge: str, track: str) -> Response:
 @permission_classes([IsAuthenticated])
 @parser_classes([SmallObjectParser])
 def begin(request: Request, challenge: str, track: str) -> Response:
-    found, fields = find_track(challenge, track), _validated(shapes.NewUpload, request.data)
+    found, fields = find_track(request.user, challenge, track), validated(shapes.NewUpload, request.data)
     file = {key: fields.pop(key) for key in ("file_name", "size", "fingerprint")}
-    upload, is_new = resumable.begin(cast(User, request.user), found, entry=Entry(**fields), **file)
+    upload, is_new = resumable.begin(user_of(request), found, entry=Entry(**fields), **file)
     return Response(shapes.UploadState(upload).data, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
 
 
@@ -131,12 +131,12 @@ def begin(request: Request, challenge: str, track: str) -> Response:
 @authentication_classes(TOKEN_OR_SESSION)
 @permission_classes([IsAuthenticated])
 def upload(request: Request, id: UUID) -> Response:
-    found, body = find_upload(cast(User, request.user), id), request._request
+    found, body = find_upload(user_of(request), id), request._request
     if request.method == "DELETE":
         discard(found)
         return Response(status=HTTPStatus.NO_CONTENT)
     if request.method == "PUT":
-        query = _validated(shapes.ChunkQuery, request.query_params)
+        query = validated(shapes.ChunkQuery, request.query_params)
         hang_up_on_silence(body)
         resumable.add_chunk(found, query["offset"], query["sha256"], body_size(body), body.read)
     return Response(shapes.UploadState(found).data)
@@ -145,7 +145,9 @@ def upload(request: Request, id: UUID) -> Response:
 @extend_schema(
     operation_id="finish_upload",
     summary="Submit an upload that has arrived",
-    description="The round's deadline and the quota apply now. A repeat gets 200 and the same submission.",
+    description="The quota applies now, and so does the deadline, unless the last chunk came within a "
+    "minute. A repeat "
+    "gets 200 and the same submission. An organizer's upload gives an asset.",
     request=None,
     responses={200: Receipt, 201: Receipt, 429: Error} | ERRORS,
 )
@@ -154,8 +156,13 @@ def upload(request: Request, id: UUID) -> Response:
 @permission_classes([IsAuthenticated])
 @parser_classes([SmallObjectParser])
 def finish(request: Request, id: UUID) -> Response:
-    submission, is_new = resumable.finish(find_upload(cast(User, request.user), id))
-    return _receipt(request, submission, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
+    result, is_new = resumable.finish(find_upload(user_of(request), id))
+    status = HTTPStatus.CREATED if is_new else HTTPStatus.OK
+    return (
+        _receipt(request, result, status)
+        if isinstance(result, Submission)
+        else Response(shapes.Asset(result).data, status)
+    )
 
 
 @extend_schema(
@@ -168,15 +175,9 @@ def finish(request: Request, id: UUID) -> Response:
 @api_view(["POST"])
 @permission_classes([IsAuthenticated])
 def submit_trial(request: Request, id: int) -> Response:
-    user = cast(User, request.user)
+    user = user_of(request)
     submission, is_new = trials.submit_trial(user, find_own(user, id))
     return _receipt(request, submission, HTTPStatus.CREATED if is_new else HTTPStatus.OK)
-
-
-def _validated(shape: type[Shape], data: Any) -> dict[str, Any]:
-    given = shape(data=data)
-    given.is_valid(raise_exception=True)
-    return dict(given.validated_data)
 
 
 def _receipt(request: Request, submission: Submission, status: HTTPStatus) -> Response:

@@ -1,8 +1,9 @@
 from django.db import models
 from django.db.models import Q
 
-from leaderboard.challenges.models import Board, Team
+from leaderboard.challenges.models import Board
 from leaderboard.submissions.models import Evaluation, Submission
+from leaderboard.teams.models import Team
 
 
 class View(models.Model):

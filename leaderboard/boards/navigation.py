@@ -10,6 +10,7 @@ from evaluator.testset import PRIVATE, PUBLIC
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.standings import count_standing
 from leaderboard.boards.visibility import Viewer, visible_metrics
+from leaderboard.challenges.models import BoardState
 
 SPLIT_LABELS = {PUBLIC: gettext_lazy("Public"), PRIVATE: gettext_lazy("Private")}
 
@@ -24,7 +25,8 @@ class Link:
 def navigation(selection: Selection, viewer: Viewer) -> dict[str, Any]:
     here, protocol = selection.view, selection.board.track.protocol
     current = {"round": selection.board.round.slug, "split": here.split, "division": selection.division.key}
-    implied = {("split", PUBLIC), ("division", protocol.divisions[0].key)}
+    current["version"] = "" if selection.board.state == BoardState.CURRENT else str(selection.board.version)
+    implied = {("version", ""), ("split", PUBLIC), ("division", protocol.divisions[0].key)}
 
     def link(label: str, is_current: bool, changes: dict[str, str]) -> Link:
         parameters = [pair for pair in (current | changes).items() if pair not in implied]
@@ -37,9 +39,23 @@ def navigation(selection: Selection, viewer: Viewer) -> dict[str, Any]:
             groups.setdefault(view.grouping_title, []).append(link(str(view), view == here, view.filters))
     return {
         "rounds": [
-            link(board.round.title, board == selection.board, {"round": board.round.slug, "split": PUBLIC})
+            link(
+                board.round.title,
+                board.round == selection.board.round,
+                {"round": board.round.slug, "split": PUBLIC, "version": ""},
+            )
             for board in selection.boards
         ],
+        "versions": [
+            link(
+                gettext("Version %s") % board.version,
+                board == selection.board,
+                {"version": str(board.version)},
+            )
+            for board in selection.versions
+            if board.state in (BoardState.CURRENT, BoardState.SUPERSEDED)
+        ],
+        "is_being_rescored": selection.versions[-1].state == BoardState.BUILDING,
         "splits": [
             link(str(SPLIT_LABELS[view.split]), view.split == here.split, {"split": view.split})
             for view in visible

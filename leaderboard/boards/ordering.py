@@ -3,11 +3,13 @@
 from math import isfinite
 
 from django.db import connection
+from django.db.models import Q
 
 from evaluator.protocols.base import Scores
-from evaluator.testset import PUBLIC
+from evaluator.testset import PRIVATE, PUBLIC
 from leaderboard.boards.models import Aggregate
 from leaderboard.challenges.models import Board
+from leaderboard.submissions.models import ELIGIBLE, Submission
 
 # Added to a demoted entry's sort value. It is more than any rank.
 DEMOTION = 1e7
@@ -24,21 +26,47 @@ def sort_value(scores: Scores, board: Board) -> float | None:
     return values[0] if protocol.ranked.better == "lower" else -values[0]
 
 
-def choose_standing_entry(board: Board, team_id: int, division: str) -> None:
-    """The same entry stands in every view: choosing for each view would reward lucky ones.
+def restand(board: Board, team_id: int) -> None:
+    """After a change to which of a team's entries may stand."""
+    choose_standing_entries(board, team_id)
+    place_pool(board)
 
-    It is the best on the public split. In a pool, where best depends on the others, it is the latest.
+
+def choose_standing_entries(board: Board, team_id: int) -> None:
+    """One entry stands in every view of a split and division: choosing for each view would reward lucky ones.
+
+    On the public split it is the best. On the private one it is the best of those that the team chose, or
+    else the same. In a pool, where best depends on the others, it is the chosen one, or else the latest.
     """
-    own = Aggregate.objects.filter(team=team_id, division=division, view__board=board)
-    overall = own.filter(view__split=PUBLIC, view__grouping="", sort_value__isnull=False)
+    own, is_pooled = Aggregate.objects.filter(team=team_id, view__board=board), board.track.protocol.is_pooled
+    eligible = Submission.objects.filter(ELIGIBLE, team=team_id, track=board.track_id, round=board.round_id)
+    overall = own.filter(view__grouping="", sort_value__isnull=False, submission__in=eligible)
     order = (
-        ("-submitted_at", "-submission")
-        if board.track.protocol.is_pooled
+        ("-submission__is_final", "-submitted_at", "-submission")
+        if is_pooled
         else ("sort_value", "submitted_at", "submission")
     )
-    chosen = overall.order_by(*order).values_list("submission", flat=True).first()
-    own.filter(is_standing=True).exclude(submission=chosen).update(is_standing=False, pool_value=None)
-    own.filter(is_standing=False, submission=chosen, sort_value__isnull=False).update(is_standing=True)
+    found = list(
+        overall.order_by(*order).values_list("view__split", "division", "submission", "submission__is_final")
+    )
+    # Reversed, so that the first of each division is the one that remains.
+    public = {division: id_ for split, division, id_, _ in reversed(found) if split == PUBLIC}
+    chosen = {
+        division: id_ for split, division, id_, is_final in reversed(found) if split == PRIVATE and is_final
+    }
+    has_chosen = {division for split, division, _, is_final in found if split == PUBLIC and is_final}
+    private = {division: id_ for division, id_ in public.items() if division not in has_chosen} | chosen
+    if (
+        PRIVATE not in board.test_set.split_sizes
+    ):  # Then the public split decides, and the choice applies to it.
+        public |= {division: id_ for _, division, id_, is_final in reversed(found) if is_final}
+
+    stands = Q(view__split=PUBLIC, submission__in=public.values()) | Q(
+        view__split=PRIVATE, submission__in=private.values()
+    )
+    own.filter(is_standing=True).exclude(stands).update(is_standing=False, pool_value=None, is_demoted=False)
+    own.filter(stands, is_standing=False, sort_value__isnull=False).update(is_standing=True)
+    eligible.filter(id__in=public.values(), has_stood=False).update(has_stood=True)
 
 
 def place_pool(board: Board) -> None:

@@ -2,22 +2,43 @@
 
 from collections.abc import Iterator
 
+from django.db.models import Exists, OuterRef
+
 from evaluator.disclosure import showable_groups, speaker_statistics_are_safe
 from evaluator.protocols.base import Summary, Tallies
 from evaluator.results import SPEAKERS, Results, unpack_tallies
 from evaluator.testset import RANKED_SPLITS
 from leaderboard.boards.models import Aggregate, View
-from leaderboard.boards.ordering import choose_standing_entry, place_pool, sort_value
-from leaderboard.challenges.models import Board
+from leaderboard.boards.ordering import choose_standing_entries, place_pool, sort_value
+from leaderboard.challenges.models import Board, BoardQuerySet, Challenge, Round, Track
 from leaderboard.challenges.testsets import load_split
 from leaderboard.submissions.models import Evaluation, Shard, ShardState
 
 
 def lock_board(board_id: int) -> Board:
-    """Quotas, standings and views of a board change one transaction at a time."""
-    Board.objects.select_for_update(no_key=True).order_by().filter(id=board_id).values("id").get()
-    # A second query, because one that waited for the lock would join the rows as they were before.
+    """Quotas, standings and views change one transaction at a time.
+
+    The board's other versions are locked too.
+    """
+    _lock(
+        Board.objects.filter(
+            Exists(Board.objects.filter(id=board_id, track=OuterRef("track"), round=OuterRef("round")))
+        )
+    )
     return Board.objects.select_related("track", "round", "test_set").get(id=board_id)
+
+
+def lock_boards(challenge: Challenge, **only: Track | Round) -> BoardQuerySet:
+    _lock(boards := Board.objects.filter(track__in=challenge.tracks.values("id"), **only))
+    return boards.select_related("track", "round", "test_set")
+
+
+def _lock(boards: BoardQuerySet) -> None:
+    """In the order of their ids, so that two callers cannot deadlock. Read them afterwards, in another query.
+
+    A version that a re-score adds meanwhile is covered too, since whoever wants it must lock the first.
+    """
+    list(boards.select_for_update(no_key=True).order_by("id").values_list("id"))
 
 
 def lay_out_views(board: Board) -> None:
@@ -63,7 +84,7 @@ def publish(evaluation: Evaluation, board: Board) -> Results:
         update_fields=["scores", "unavailable"],
     )
     if is_new and submission.team_id:
-        choose_standing_entry(board, submission.team_id, division)
+        choose_standing_entries(board, submission.team_id)
     return results
 
 

@@ -11,16 +11,13 @@ from evaluator.protocols.base import Division
 from evaluator.testset import PUBLIC
 from leaderboard.boards.models import View
 from leaderboard.boards.visibility import Viewer, visible_metrics
-from leaderboard.challenges.lookups import boards_of, latest_opened
-from leaderboard.challenges.models import Board, Track
+from leaderboard.challenges.lookups import latest_opened, versions_of
+from leaderboard.challenges.models import Board, BoardState, Track
+from leaderboard.refusals import Forbidden
 
 Option = TypeVar("Option")
 
-RESERVED_PARAMETERS = frozenset(("round", "split", "division", "page", "page_size", "format"))
-
-
-class Hidden(Refusal):
-    """The view exists, but not for this viewer."""
+RESERVED_PARAMETERS = frozenset(("round", "split", "division", "version", "page", "page_size", "format"))
 
 
 @dataclass(frozen=True)
@@ -31,28 +28,39 @@ class Selection:
     metrics: list[str]
     boards: Sequence[Board]
     views: Sequence[View]
+    viewer: Viewer
+    # Every version of this round's board.
+    versions: Sequence[Board]
 
 
 def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selection:
-    boards = boards_of(track)
-    board = _choose("round", {b.round.slug: b for b in boards}, parameters, latest_opened(boards).round.slug)
+    every = versions_of(track)
+    boards = [board for board in every if board.state == BoardState.CURRENT]
+    current = _choose(
+        "round", {b.round.slug: b for b in boards}, parameters, latest_opened(boards).round.slug
+    )
+    shown = (BoardState.CURRENT, BoardState.SUPERSEDED, *[BoardState.BUILDING] * viewer.is_organizer)
+    versions = [board for board in every if board.round_id == current.round_id]
+    board = _choose(
+        "version", {str(b.version): b for b in versions if b.state in shown}, parameters, str(current.version)
+    )
     divisions = {division.key: division for division in track.protocol.divisions}
     division = _choose("division", divisions, parameters, next(iter(divisions)))
 
     views = list(board.views.all())
     view = _choose("split", {view.split: view for view in views if not view.grouping}, parameters, PUBLIC)
     if not visible_metrics(viewer, view):
-        raise Hidden(
-            "split_hidden", gettext_noop("The private split is hidden until the organizers reveal it.")
-        )
+        blind = gettext_noop("This round is blind: its scores are hidden until the organizers reveal them.")
+        private = gettext_noop("The private split is hidden until the organizers reveal it.")
+        raise Forbidden("split_hidden", blind if board.round.blind else private)
     if filters := {key: value for key, value in parameters.items() if key not in RESERVED_PARAMETERS}:
         view = _find_group([other for other in views if other.split == view.split], filters, track)
     if not (metrics := visible_metrics(viewer, view)):
         template = gettext_noop(
             "This group is not shown, because it would give away scores on fewer than %(size)s utterances."
         )
-        raise Hidden("group_withheld", template, size=track.min_group_size)
-    return Selection(board, view, division, metrics, boards, views)
+        raise Forbidden("group_withheld", template, size=track.min_group_size)
+    return Selection(board, view, division, metrics, boards, views, viewer, versions)
 
 
 def _choose(name: str, options: Mapping[str, Option], parameters: Mapping[str, str], default: str) -> Option:

@@ -1,12 +1,13 @@
 """A page of a board, in the same few queries however many teams there are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from math import ceil
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext
 
 from evaluator.declarations import Declarations
 from evaluator.protocols.base import Scores
@@ -26,6 +27,7 @@ ENTRY_FIELDS = (
     "is_demoted",
     "submission__kind",
     "submission__profile",
+    "submission__visibility",
 )
 
 
@@ -42,6 +44,7 @@ class Standing:
     is_demoted: bool
     kind: str
     profile: dict[str, Any] | None
+    visibility: str
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,11 @@ def standings(selection: Selection, number: int = 1, size: int = PAGE_SIZE) -> P
     rows = [
         Standing(rank, shown_scores(scores, pool_value, selection.metrics), *entry)
         for rank, (_, scores, pool_value, *entry) in zip(ranks, found, strict=True)
+    ]
+    sees_team = selection.viewer.sees_team_of
+    rows = [
+        row if sees_team(row.team_id, row.visibility) else replace(row, team=gettext("Anonymous"))
+        for row in rows
     ]
     return Page(rows, count, number, size, baseline)
 

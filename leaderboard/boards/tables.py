@@ -75,7 +75,9 @@ def board_table(
                 cells=cells,
                 kind="own" if is_own else "",
                 remark=gettext(protocol.demotion_note) if row.is_demoted else "",
-                url=reverse("submission", args=[row.submission_id]) if is_own or viewer.is_organizer else "",
+                url=reverse(
+                    "submission" if viewer.is_insider(row.team_id) else "result", args=[row.submission_id]
+                ),
                 bar=bar,
                 declared=[value for _, value in describe_declarations(declarations, row.declarations)],
                 date=row.submitted_at.date().isoformat(),

@@ -1,26 +1,21 @@
 """Decides whether a track takes bundles, and checks that it can run them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from django.conf import settings
 from django.utils.translation import gettext_noop
 
-from evaluator.cache import scratch_folder
-from evaluator.checkpoints.bundles import unpack
 from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, read_inputs
 from evaluator.checkpoints.runtimes import find_runtime, unknown_runtime
 from evaluator.messages import Refusal, quote_first
 from evaluator.protocols import AnyProtocol
-from evaluator.readers.archives import cannot_read
 from evaluator.testset import SAMPLE, TestSet
-from leaderboard.challenges.architectures import freeze_architecture
 from leaderboard.challenges.bundle_rules import BundleRules, BundleTerms
+from leaderboard.challenges.sources import Sources
 from leaderboard.challenges.specification import TrackSpecification
 
 
 def prepare_bundle_rules(
-    track: TrackSpecification, protocol: AnyProtocol, test_sets: Sequence[TestSet], folder: Path
+    track: TrackSpecification, protocol: AnyProtocol, test_sets: Sequence[TestSet], sources: Sources
 ) -> BundleRules | None:
     """A track that does not say takes bundles if its test sets allow it."""
     if track.accepts and "bundles" not in track.accepts:
@@ -39,7 +34,7 @@ def prepare_bundle_rules(
     _check_terms(terms, track, protocol, inputs)
     return BundleRules(
         **terms.model_dump(exclude={"architectures"}),
-        architectures={name: _freeze(folder / place, terms) for name, place in terms.architectures.items()},
+        architectures={name: _freeze(place, terms, sources) for name, place in terms.architectures.items()},
         inputs=inputs,
         runtime_descriptions=[find_runtime(name).describe() for name in terms.runtimes],
     )
@@ -78,12 +73,8 @@ def _check_terms(
         raise Refusal("not_applicable", gettext_noop("Bundles get no video here. Remove missing_video."))
 
 
-def _freeze(path: Path, terms: BundleTerms) -> str:
-    with scratch_folder() as scratch:
-        try:
-            bundle = unpack(path, path.name, scratch / "bundle", settings.LIMITS)
-        except OSError as error:
-            raise cannot_read(error, path) from None
-        if bundle.settings.runtime not in terms.runtimes:
-            raise unknown_runtime(bundle.settings.runtime, terms.runtimes)
-        return freeze_architecture(bundle)
+def _freeze(location: str, terms: BundleTerms, sources: Sources) -> str:
+    sha256, runtime = sources.freeze_architecture(location)
+    if runtime not in terms.runtimes:
+        raise unknown_runtime(runtime, terms.runtimes)
+    return sha256

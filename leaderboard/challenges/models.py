@@ -3,10 +3,12 @@ from datetime import datetime
 from functools import cached_property
 
 from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
 from django.db import models
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy
 
 from evaluator.groups import Grouping
 from evaluator.limits import MEGABYTE
@@ -17,21 +19,76 @@ from evaluator.protocols.base import Metric
 from evaluator.testset import RANKED_SPLITS
 from leaderboard.accounts.models import User
 from leaderboard.challenges.bundle_rules import BundleRules
+from leaderboard.texts import in_readers_language
+
+TERMS_PAGE = "terms"
 
 
-class Challenge(models.Model):
-    slug = models.SlugField(unique=True)
-    title = models.CharField(max_length=200)
-    description = models.TextField(blank=True)
-    is_demo = models.BooleanField(default=False)
-    organizers = models.ManyToManyField(User, related_name="organized")
-    created_at = models.DateTimeField(auto_now_add=True)
+class Titled(models.Model):
+    titles = models.JSONField(default=str)
+
+    class Meta:
+        abstract = True
 
     def __str__(self) -> str:
         return self.title
 
+    @property
+    def title(self) -> str:
+        return in_readers_language(self.titles)
+
+
+class Described(Titled):
+    descriptions = models.JSONField(default=str)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def description(self) -> str:
+        return in_readers_language(self.descriptions)
+
+
+class Challenge(Described):
+    slug = models.SlugField(unique=True)
+    is_demo = models.BooleanField(default=False)
+    is_draft = models.BooleanField(default=False)
+    needs_approval = models.BooleanField(default=False)
+    max_team_size = models.PositiveIntegerField(null=True)
+    terms_sha256 = models.CharField(max_length=64, blank=True)
+    organizers = models.ManyToManyField(User, related_name="organized")
+    created_at = models.DateTimeField(auto_now_add=True)
+
     def get_absolute_url(self) -> str:
         return reverse("challenge", args=[self.slug])
+
+    def is_organized_by(self, user: User | AnonymousUser) -> bool:
+        return isinstance(user, User) and user.is_organizer and self.organizers.filter(id=user.id).exists()
+
+
+class Definition(models.Model):
+    """What was last applied, in the keys of the challenge file."""
+
+    challenge = models.OneToOneField(Challenge, models.CASCADE)
+    values = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Definition of {self.challenge}"
+
+
+class Page(Titled):
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="pages")
+    slug = models.SlugField()
+    position = models.PositiveIntegerField()
+    texts = models.JSONField()
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_page_per_slug")]
+
+    @property
+    def text(self) -> str:
+        return in_readers_language(self.texts)
 
 
 class FrozenTestSet(models.Model):
@@ -52,11 +109,9 @@ class FrozenTestSet(models.Model):
         return sum(self.split_sizes.get(split, 0) for split in RANKED_SPLITS)
 
 
-class Track(models.Model):
+class Track(Described):
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tracks")
     slug = models.SlugField()
-    title = models.CharField(max_length=200)
-    description = models.TextField(blank=True)
     position = models.PositiveIntegerField()
     protocol_name = models.CharField(max_length=50)
     test_set = models.ForeignKey(FrozenTestSet, models.PROTECT, related_name="+")
@@ -65,6 +120,7 @@ class Track(models.Model):
     bins = models.JSONField()
     min_group_size = models.PositiveIntegerField()
     references_obtainable = models.BooleanField()
+    shares_inputs = models.BooleanField()
     takes_outputs = models.BooleanField()
     takes_bundles = models.BooleanField()
     stored_rules = models.JSONField(
@@ -74,9 +130,6 @@ class Track(models.Model):
     class Meta:
         ordering = ["position"]
         constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_track_per_slug")]
-
-    def __str__(self) -> str:
-        return self.title
 
     def get_absolute_url(self) -> str:
         return reverse("board", args=[self.challenge.slug, self.slug])
@@ -115,22 +168,22 @@ class Track(models.Model):
             raise refusal
 
 
-class Round(models.Model):
+class Round(Titled):
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="rounds")
     slug = models.SlugField()
-    title = models.CharField(max_length=200)
     opens = models.DateTimeField(null=True)
     closes = models.DateTimeField(null=True)
     submissions_per_day = models.PositiveIntegerField()
+    submissions_per_round = models.PositiveIntegerField(null=True)
+    compute_minutes = models.PositiveIntegerField(null=True)
+    final_entries = models.PositiveIntegerField()
+    blind = models.BooleanField()
     revealed = models.BooleanField()
     slow_judges_for_best_only = models.BooleanField()
 
     class Meta:
         ordering = [F("opens").asc(nulls_first=True)]
         constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_round_per_slug")]
-
-    def __str__(self) -> str:
-        return self.title
 
     def state_at(self, moment: datetime) -> str:
         if self.opens and moment < self.opens:
@@ -142,6 +195,27 @@ class Round(models.Model):
         return self.state_at(timezone.now())
 
 
+class BoardState(models.TextChoices):
+    CURRENT = "current"
+    # Being filled by a re-score. New submissions go to it.
+    BUILDING = "building"
+    SUPERSEDED = "superseded"
+    # A further re-score began before it was whole.
+    ABANDONED = "abandoned"
+
+
+class BoardQuerySet(models.QuerySet["Board"]):
+    def current(self) -> "BoardQuerySet":
+        return self.filter(state=BoardState.CURRENT)
+
+    def working(self) -> "BoardQuerySet":
+        """The versions on which work is done: the latest of each."""
+        later = Board.objects.filter(
+            track=OuterRef("track"), round=OuterRef("round"), version__gt=OuterRef("version")
+        )
+        return self.exclude(Exists(later))
+
+
 class Board(models.Model):
     """A track in a round. It fixes the test set, protocol version and judges, so its scores compare."""
 
@@ -150,18 +224,24 @@ class Board(models.Model):
     test_set = models.ForeignKey(FrozenTestSet, models.PROTECT, related_name="+")
     protocol_version = models.PositiveIntegerField()
     stored_plan = models.JSONField()
+    version = models.PositiveIntegerField(default=1)
+    state = models.CharField(max_length=20, choices=BoardState, default=BoardState.CURRENT)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = BoardQuerySet.as_manager()
 
     class Meta:
-        ordering = [F("round__opens").asc(nulls_first=True)]
+        ordering = [F("round__opens").asc(nulls_first=True), "version"]
         constraints = [
-            models.UniqueConstraint(fields=["track", "round"], name="one_board_per_track_and_round")
+            models.UniqueConstraint(fields=["track", "round", "version"], name="one_board_per_version")
         ]
 
     def __str__(self) -> str:
         return f"{self.track}, {self.round}"
 
     def get_absolute_url(self) -> str:
-        return f"{self.track.get_absolute_url()}?round={self.round.slug}"
+        version = "" if self.state == BoardState.CURRENT else f"&version={self.version}"
+        return f"{self.track.get_absolute_url()}?round={self.round.slug}{version}"
 
     @cached_property
     def plan(self) -> Plan:
@@ -175,24 +255,23 @@ class Board(models.Model):
         return self.describe([key for key in self.track.protocol.board_columns if key in self.plan.metrics])
 
 
-class Team(models.Model):
-    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="teams")
-    name = models.CharField(max_length=200)
+class AssetKind(models.TextChoices):
+    TEST_SET = "test_set", gettext_lazy("Test set")
+    ARCHITECTURE = "architecture", gettext_lazy("Architecture")
 
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["challenge", "name"], name="one_team_per_name")]
+
+class Asset(models.Model):
+    """An organizer's right to use what they uploaded, which lies in storage under its hash."""
+
+    owner = models.ForeignKey(User, models.CASCADE, related_name="assets")
+    kind = models.CharField(max_length=20, choices=AssetKind)
+    name = models.CharField(max_length=100)
+    sha256 = models.CharField(max_length=64)
+    split_sizes = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
 
-
-class Membership(models.Model):
-    team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
-    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
-    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="+")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["challenge", "user"], name="one_team_per_person")]
-
-    def __str__(self) -> str:
-        return f"{self.user} in {self.team}"
+    def get_absolute_url(self) -> str:
+        return reverse("organize")

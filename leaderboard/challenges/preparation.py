@@ -4,28 +4,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from pathlib import PurePath
 
 from django.utils.translation import gettext_noop
 
 from evaluator.groups import Grouping, usual_bins, usual_groups
-from evaluator.messages import Refusal, quote
+from evaluator.messages import Refusal, quote, quote_first
 from evaluator.plan import Plan, make_plan
 from evaluator.protocols import AnyProtocol, get_protocol
-from evaluator.readers.manifest import manifest_path, read_test_set
+from evaluator.readers.toml import validate
 from evaluator.testset import PUBLIC, RANKED_SPLITS, TestSet
 from leaderboard.boards.selection import RESERVED_PARAMETERS
 from leaderboard.challenges.bundle_preparation import prepare_bundle_rules
 from leaderboard.challenges.bundle_rules import BundleRules
 from leaderboard.challenges.models import FrozenTestSet
+from leaderboard.challenges.sources import Sources
 from leaderboard.challenges.specification import (
     ChallengeSpecification,
+    PageSpecification,
     RoundSpecification,
     TestSetChoice,
     TrackSpecification,
     fault_at,
 )
-from leaderboard.challenges.testsets import freeze
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class PreparedTrack:
     test_set: FrozenTestSet
     by_round: dict[str, PreparedBoard]
     bundle_rules: BundleRules | None
+    inputs: list[str]
+    judges: dict[str, str]
 
 
 @contextmanager
@@ -53,8 +56,8 @@ def faults_at(place: str) -> Iterator[None]:
         raise fault_at(place, refusal.message) from None
 
 
-def prepare_tracks(challenge: ChallengeSpecification, folder: Path) -> list[PreparedTrack]:
-    tracks = [_prepare_track(track, challenge, folder) for track in challenge.tracks]
+def prepare_tracks(challenge: ChallengeSpecification, sources: Sources) -> list[PreparedTrack]:
+    tracks = [_prepare_track(track, challenge, sources) for track in challenge.tracks]
     known = {metric.key for track in tracks for metric in track.protocol.metrics}
     for round_ in challenge.rounds:
         with faults_at(f"rounds.{round_.slug}.metrics"):
@@ -65,23 +68,24 @@ def prepare_tracks(challenge: ChallengeSpecification, folder: Path) -> list[Prep
 
 
 def _prepare_track(
-    track: TrackSpecification, challenge: ChallengeSpecification, folder: Path
+    track: TrackSpecification, challenge: ChallengeSpecification, sources: Sources
 ) -> PreparedTrack:
     place = f"tracks.{track.slug}"
-    judges = {str(kind): _judge_beside(folder, name) for kind, name in track.judges.items()}
+    with faults_at(f"{place}.judges"):
+        judges = {str(kind): sources.judge(kind, name) for kind, name in track.judges.items()}
 
     @cache
     def read(location: str) -> TestSet:
         # The mixtures give the lengths that uploads must have, and the baseline.
-        return read_test_set(
-            folder / location, protocol.required_fields(None) + ("mixture",) * protocol.takes_audio
+        return sources.read_test_set(
+            location, protocol.required_fields(None) + ("mixture",) * protocol.takes_audio
         )
 
     @cache
     def check_and_freeze(location: str, name: str) -> FrozenTestSet:
         _check_test_set(read(location), protocol, [Grouping.named(group, bins) for group in groups])
-        path = (folder / location).resolve()
-        return freeze(read(location), path, name or manifest_path(path).parent.name[:200])
+        _check_inputs(read(location), inputs)
+        return sources.freeze_test_set(location, read(location), name)
 
     def prepare_board(choice: TestSetChoice, round_: RoundSpecification) -> PreparedBoard:
         test_set = check_and_freeze(choice.test_set, choice.test_set_name)
@@ -91,6 +95,7 @@ def _prepare_track(
 
     with faults_at(place):
         protocol = get_protocol(track.protocol)
+        inputs = list(protocol.inputs if track.inputs is None else dict.fromkeys(track.inputs))
         bins = usual_bins(protocol.groups, read(track.test_set)) | track.bins
         usual = [*usual_groups(protocol.groups, read(track.test_set)), *bins]
         named = usual if track.groups is None else track.groups
@@ -102,12 +107,37 @@ def _prepare_track(
             by_round[round_.slug] = prepare_board(round_.tracks.get(track.slug, track), round_)
     with faults_at(place):
         locations = dict.fromkeys(r.tracks.get(track.slug, track).test_set for r in challenge.rounds)
-        rules = prepare_bundle_rules(track, protocol, list(map(read, locations)), folder)
-    return PreparedTrack(track, protocol, groups, bins, test_set, by_round, rules)
+        rules = prepare_bundle_rules(track, protocol, list(map(read, locations)), sources)
+    return PreparedTrack(track, protocol, groups, bins, test_set, by_round, rules, inputs, judges)
 
 
-def _judge_beside(folder: Path, name: str) -> str:
-    return str((folder / name).resolve()) if name and (folder / name).exists() else name
+def read_pages(challenge: ChallengeSpecification, sources: Sources) -> ChallengeSpecification:
+    """With each page's file replaced by its text."""
+    pages = []
+    for page in challenge.pages:
+        with faults_at(f"pages.{page.slug}"):
+            if bool(page.text) == bool(page.file):
+                raise Refusal("page_text", gettext_noop('Give either "text" or "file".'))
+            text = page.text or (
+                sources.read_text(page.file)
+                if isinstance(page.file, str)
+                else {language: sources.read_text(name) for language, name in page.file.items()}
+            )
+        values = {"slug": page.slug, "title": page.title, "text": text}
+        pages.append(validate(values, PageSpecification, lambda _, fault: fault_at("pages", fault)))
+    return challenge.model_copy(update={"pages": pages})
+
+
+def _check_inputs(test_set: TestSet, inputs: list[str]) -> None:
+    references = {
+        PurePath(path) for field in ("target", "enrollment") for path in test_set.column(field) if path
+    }
+    for name in inputs:
+        if shared := [path for path in test_set.column(name) if path and PurePath(path) in references]:
+            template = gettext_noop(
+                "Entrants get the input %(name)s, but these are references too: %(paths)s. Use other files."
+            )
+            raise Refusal("reference_as_input", template, name=quote(name), paths=quote_first(shared))
 
 
 def _plan(

@@ -1,17 +1,19 @@
 """The challenge file: its keys, their defaults, and what makes one invalid."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext_noop
-from pydantic import BeforeValidator, Field, FiniteFloat
+from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator, StringConstraints, TypeAdapter
 
 from evaluator.messages import Message, Refusal, message, quote
 from evaluator.readers.toml import Table, invalid, read_toml
 from leaderboard.challenges.bundle_rules import BundleTerms, Count, Slug
+from leaderboard.texts import LANGUAGES, Text
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -26,26 +28,45 @@ def _zoned_time(value: Any) -> datetime:
     raise invalid("not a time with a zone", "zoned_time")
 
 
-Title = Annotated[str, Field(max_length=200)]
+def _text_up_to(longest: int) -> Callable[[Any], Text]:
+    one = TypeAdapter(
+        Annotated[str, StringConstraints(strip_whitespace=True, max_length=longest)],
+        config=Table.model_config,
+    )
+
+    def read(value: Any) -> Text:
+        if not isinstance(value, dict):
+            return str(one.validate_python(value))
+        texts = {str(language).lower()[:2]: one.validate_python(text) for language, text in value.items()}
+        if len(texts) < len(value) or not set(texts).issubset(LANGUAGES):
+            raise invalid("not a text for each language", "languages")
+        return {language: text for language, text in texts.items() if text} or ""
+
+    return read
+
+
+Title = Annotated[Text, PlainValidator(_text_up_to(200))]
+Markdown = Annotated[Text, PlainValidator(_text_up_to(100_000))]
 ZonedTime = Annotated[datetime, BeforeValidator(_zoned_time)]
 GroupName = Annotated[str, BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v)]
 
 
 class TestSetChoice(Table):
     test_set: Annotated[str, Field(min_length=1)]
-    test_set_name: Title = ""
+    test_set_name: Annotated[str, Field(max_length=200)] = ""
 
 
 class TrackSpecification(TestSetChoice):
     slug: Slug
     protocol: str
     title: Title = ""
-    description: str = ""
+    description: Markdown = ""
     inputs: list[Literal["audio", "mixture", "video", "face"]] | None = None
     groups: list[GroupName] | None = None
     bins: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = {}
     min_group_size: Count = 5
     references_obtainable: bool = False
+    shares_inputs: bool = True
     judges: dict[Literal["asr", "speaker", "nisqa"], str] = {}
     accepts: Annotated[list[Literal["outputs", "bundles"]], Field(min_length=1)] | None = None
     bundles: BundleTerms | None = None
@@ -57,24 +78,43 @@ class RoundSpecification(Table):
     opens: ZonedTime | None = None
     closes: ZonedTime | None = None
     submissions_per_day: Count = 5
+    submissions_per_round: Count | None = None
+    compute_minutes: Count | None = None
+    final_entries: Count = 1
+    blind: bool = False
     revealed: bool = False
     metrics: list[str] | None = None
     slow_judges: Literal["all", "best"] = "all"
     tracks: dict[str, TestSetChoice] = {}
 
 
+class PageSpecification(Table):
+    slug: Slug
+    title: Title = ""
+    text: Markdown = ""
+    file: Title = ""
+
+
 class ChallengeSpecification(Table):
     slug: Slug
     title: Title = ""
-    description: str = ""
+    description: Markdown = ""
     demo: bool = False
+    draft: bool = False
+    approval: bool = False
+    max_team_size: Count | None = None
+    pages: list[PageSpecification] = []
     organizers: list[str] = []
     tracks: Annotated[list[TrackSpecification], Field(min_length=1)]
     rounds: Annotated[list[RoundSpecification], Field(min_length=1)] = [RoundSpecification(slug="main")]
 
 
 def read_specification(path: Path) -> ChallengeSpecification:
-    specification = read_toml(path, str(path), ChallengeSpecification, fault_at)
+    return check_specification(read_toml(path, str(path), ChallengeSpecification, fault_at))
+
+
+def check_specification(specification: ChallengeSpecification) -> ChallengeSpecification:
+    _check_slugs("pages", [page.slug for page in specification.pages])
     _check_slugs("tracks", [track.slug for track in specification.tracks])
     _check_slugs("rounds", [round_.slug for round_ in specification.rounds])
     _check_rounds(specification)
@@ -82,13 +122,12 @@ def read_specification(path: Path) -> ChallengeSpecification:
 
 
 def fault_at(place: str, fault: Message) -> Refusal:
-    template = gettext_noop("In the challenge file, %(place)s: %(fault)s")
+    template = gettext_noop("In the challenge, %(place)s: %(fault)s")
     return Refusal("challenge_fault", template, place=place, fault=fault)
 
 
 def _check_slugs(place: str, slugs: list[str]) -> None:
-    [(slug, uses)] = Counter(slugs).most_common(1)
-    if uses > 1:
+    for slug in (slug for slug, uses in Counter(slugs).items() if uses > 1):
         template = gettext_noop("The slug %(slug)s is used more than once. Give each its own.")
         raise fault_at(place, message("repeated_slug", template, slug=quote(slug)))
 

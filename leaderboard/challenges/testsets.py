@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,16 +12,17 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from evaluator.readers.manifest import manifest_path, parse_manifest
+from evaluator.messages import SetupFault, gettext_noop
+from evaluator.readers.manifest import parse_manifest
 from evaluator.testset import MANIFEST_NAME, MEDIA_FIELDS, RANKED_SPLITS, TestSet
 from leaderboard.challenges.models import FrozenTestSet
 
 
-def freeze(test_set: TestSet, location: Path, name: str) -> FrozenTestSet:
+def freeze(test_set: TestSet) -> str:
     """The hash covers the manifest's content, not its layout, and each media file that is there."""
     options = orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE
     manifest = b"".join(orjson.dumps(utterance, option=options) for utterance in test_set.utterances)
-    folder = manifest_path(location).parent
+    folder = test_set.folder
     named = {path for field in MEDIA_FIELDS for path in test_set.column(field) if path}
     media = sorted(path for path in named if (folder / path).is_file())
 
@@ -37,6 +39,10 @@ def freeze(test_set: TestSet, location: Path, name: str) -> FrozenTestSet:
                 with (folder / path).open("rb") as file:
                     default_storage.save(stored, File(file))
         default_storage.save(_stored(sha256, MANIFEST_NAME), ContentFile(manifest))
+    return sha256
+
+
+def name_frozen(sha256: str, test_set: TestSet, name: str) -> FrozenTestSet:
     sizes = Counter(test_set.splits)
     return FrozenTestSet.objects.get_or_create(sha256=sha256, name=name, defaults={"split_sizes": sizes})[0]
 
@@ -49,8 +55,14 @@ def load_split(sha256: str, split: str = "") -> TestSet:
 
 @lru_cache(maxsize=8)
 def load_whole(sha256: str) -> TestSet:
+    return read_frozen(sha256, (), MANIFEST_NAME)
+
+
+def read_frozen(sha256: str, required: Sequence[str], name: str) -> TestSet:
+    if not default_storage.exists(_stored(sha256, MANIFEST_NAME)):
+        raise SetupFault("unknown_asset", gettext_noop("This server has no test set %(hash)s."), hash=sha256)
     with default_storage.open(_stored(sha256, MANIFEST_NAME)) as file:
-        test_set = parse_manifest(file.read(), MANIFEST_NAME)
+        test_set = parse_manifest(file.read(), name, required)
     return replace(test_set, folder=Path(default_storage.path(_stored(sha256, "media"))))
 
 

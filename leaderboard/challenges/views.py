@@ -2,14 +2,16 @@ from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext
 
 from leaderboard.boards.selection import select
 from leaderboard.boards.standings import standings
 from leaderboard.boards.tables import board_table
 from leaderboard.boards.visibility import Viewer
-from leaderboard.challenges.lookups import find_challenge
+from leaderboard.challenges.lookups import board_in_round, challenges_for, find_challenge
 from leaderboard.challenges.models import Challenge
+from leaderboard.refusals import Forbidden
 
 LEADERS_ON_HOME = 3
 LEADERS_ON_OVERVIEW = 5
@@ -17,23 +19,46 @@ LEADERS_ON_OVERVIEW = 5
 
 def home(request: HttpRequest) -> HttpResponse:
     challenges = [
-        {"challenge": challenge, "cards": _track_cards(request, challenge, LEADERS_ON_HOME)}
-        for challenge in Challenge.objects.order_by("is_demo", "-created_at").prefetch_related("tracks")
+        {
+            "challenge": challenge,
+            "cards": _track_cards(challenge, Viewer.of(request.user, challenge), LEADERS_ON_HOME),
+        }
+        for challenge in challenges_for(request.user)
+        .order_by("is_demo", "-created_at")
+        .prefetch_related("tracks")
     ]
     return render(request, "challenges/home.html", {"challenges": challenges})
 
 
 def overview(request: HttpRequest, challenge: str) -> HttpResponse:
-    found = find_challenge(challenge)
-    context = {"challenge": found, "cards": _track_cards(request, found, LEADERS_ON_OVERVIEW)}
-    return render(request, "challenges/overview.html", context)
+    found = find_challenge(request.user, challenge)
+    cards = _track_cards(found, Viewer.of(request.user, found), LEADERS_ON_OVERVIEW)
+    return render(request, "challenges/overview.html", {"challenge": found, "cards": cards})
 
 
-def _track_cards(request: HttpRequest, challenge: Challenge, leaders: int) -> list[dict[str, Any]]:
-    viewer = Viewer.of(request.user, challenge)
+def page(request: HttpRequest, challenge: str, slug: str) -> HttpResponse:
+    found = find_challenge(request.user, challenge)
+    return render(
+        request,
+        "challenges/page.html",
+        {"challenge": found, "shown": get_object_or_404(found.pages, slug=slug)},
+    )
+
+
+def _track_cards(challenge: Challenge, viewer: Viewer, leaders: int) -> list[dict[str, Any]]:
     cards = []
     for track in challenge.tracks.all():
-        selection = select(track, viewer, {})
+        try:
+            selection = select(track, viewer, {})
+        except Forbidden as refusal:
+            cards.append(
+                {
+                    "track": track,
+                    "board": board_in_round(track, ""),
+                    "refusal": refusal.message.render(gettext),
+                }
+            )
+            continue
         page = standings(selection, 1, leaders)
         table = board_table(replace(page, baseline=None), viewer, track.protocol, [track.protocol.ranked], ())
         cards.append({"track": track, "board": selection.board, "page": page, "table": table})

@@ -1,10 +1,12 @@
 """Ends work that cannot be finished. Call with the board locked."""
 
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext, gettext_noop
 
 from evaluator.messages import Message, message
+from leaderboard.mail.outbox import notify
 from leaderboard.storage import discard_on_commit
 from leaderboard.submissions.models import UNFINISHED, Fault, Shard, ShardState, Status, Submission
+from leaderboard.teams.models import Team
 
 # How and when a bundle fails could spell out hidden data, so its owner learns only that it did.
 HIDDEN_FAILURE = message(
@@ -26,7 +28,7 @@ def abandon(shard: Shard, status: Status, fault: Fault, explanation: Message) ->
     unfinished.update(state=ShardState.ABANDONED)
     evaluation.failure = explanation.to_json()
     evaluation.save(update_fields=["failure"])
-    if not evaluation.leads:
+    if not evaluation.leads or evaluation.is_carried:
         return
     is_free = not evaluation.has_hidden_input
     if is_free and fault == Fault.SUBMISSION:
@@ -37,4 +39,15 @@ def abandon(shard: Shard, status: Status, fault: Fault, explanation: Message) ->
         fault=fault,
         explanation=(explanation if is_free else HIDDEN_FAILURE).to_json(),
         spends_quota=not is_free,
+        is_final=False,
     )
+    if (team := evaluation.submission.team) and not evaluation.submission.is_trial:
+        _tell(team, Submission.objects.get(id=evaluation.submission_id))
+
+
+def _tell(team: Team, submission: Submission) -> None:
+    def compose() -> tuple[str, str]:
+        subject = gettext("“%(name)s” has no score") % {"name": submission.name}
+        return subject, submission.message
+
+    notify(team.members, compose, submission.get_absolute_url())

@@ -9,6 +9,8 @@ from evaluator.checkpoints.recognising import is_weights
 from evaluator.declarations import parse_declarations
 from evaluator.messages import Refusal, quote
 from leaderboard.challenges.models import Track
+from leaderboard.refusals import one_line
+from leaderboard.submissions.descriptions import FIELDS, clean_description
 from leaderboard.submissions.models import LONGEST_NAME
 
 
@@ -19,6 +21,15 @@ class Entry:
     # Of the track's. The file then holds only weights.
     architecture: str = ""
     trial: bool = False
+    description: str = ""
+    links: list[str] = field(default_factory=list)
+    training_data: str = ""
+    training_condition: str = ""
+    visibility: str = ""
+
+    @property
+    def described(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FIELDS}
 
     def checked(self, track: Track, file_name: str) -> "Entry":
         """All that can be checked before the file has arrived, with the defaults filled in."""
@@ -26,7 +37,9 @@ class Entry:
             raise takes_no_bundles()
         return replace(
             self,
-            name=_clean_name(self.name) or _clean_name(file_name[:LONGEST_NAME]),
+            **clean_description(
+                self.described | {"name": one_line(self.name, LONGEST_NAME) or file_name[:LONGEST_NAME]}
+            ),
             declarations=parse_declarations(track.protocol.declarations, self.declarations),
             architecture=_architecture(self.architecture, track, file_name),
         )
@@ -52,11 +65,3 @@ def _architecture(chosen: str, track: Track, file_name: str) -> str:
         raise Refusal("no_architecture", template)
     template = gettext_noop("Choose the architecture that loads %(file)s: %(names)s.")
     raise Refusal("no_architecture", template, file=quote(file_name), names=", ".join(names))
-
-
-def _clean_name(name: str) -> str:
-    cleaned = "".join(filter(str.isprintable, " ".join(name.split()))).strip()
-    if len(cleaned) > LONGEST_NAME:
-        template = gettext_noop("The name is over the limit of %(limit)s characters. Shorten it.")
-        raise Refusal("name_too_long", template, limit=LONGEST_NAME)
-    return cleaned

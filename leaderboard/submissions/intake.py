@@ -9,8 +9,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.http import HttpRequest, UnreadablePostError
-from django.http.multipartparser import MultiPartParserError
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
@@ -22,22 +21,24 @@ from evaluator.protocols.base import Checked
 from evaluator.readers.uploads import open_bytes
 from evaluator.scoring import check
 from leaderboard.accounts.models import User
-from leaderboard.boards.publishing import lock_board
+from leaderboard.boards.publishing import lock_boards
 from leaderboard.challenges.lookups import open_board
-from leaderboard.challenges.models import Board, Team, Track
-from leaderboard.challenges.teams import join_or_found_team, team_of
+from leaderboard.challenges.models import Board, Track
 from leaderboard.challenges.testsets import load_split
+from leaderboard.refusals import Forbidden
 from leaderboard.storage import discard_on_commit, sha256_of
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.entries import Entry, takes_no_bundles
 from leaderboard.submissions.fleet import why_no_bundles
 from leaderboard.submissions.models import UNFINISHED, Kind, Submission
-from leaderboard.submissions.quota import require_free_failures, require_quota, trials_left
+from leaderboard.submissions.quota import allowance, require_quota, require_run
+from leaderboard.teams.membership import join_or_found_team, team_of
+from leaderboard.teams.models import Team
+from leaderboard.teams.registering import require_entrant
 from leaderboard.uploads.incoming import (
-    HashingUploadHandler,
     body_size,
-    cut_short,
-    hang_up_on_silence,
+    read_multipart,
+    require_file,
     require_space,
 )
 
@@ -49,33 +50,32 @@ def read_form(request: HttpRequest, user: User, track: Track) -> None:
     """Call before anything else reads the body, so that a hopeless one is refused unread."""
     track.check_size(body_size(request) - FORM_OVERHEAD_BYTES)
     if track.protocol.takes_audio or body_size(request) > settings.LIMITS.upload_bytes(takes_audio=False):
-        admit_any(user, track, timezone.now())
+        admit(user, track, timezone.now(), None)
         require_space(body_size(request))
-    hang_up_on_silence(request)
-    request.upload_handlers = [*request.upload_handlers, handler := HashingUploadHandler(request)]
-    try:
-        request.FILES  # noqa: B018 (reads the body)
-    except UnreadablePostError:
-        handler.upload_interrupted()
-        raise cut_short() from None
-    except MultiPartParserError:
-        template = gettext_noop("The request is not a valid form. Send it as multipart/form-data.")
-        raise Refusal("parse_error", template) from None
+    read_multipart(request)
 
 
-def admit(entrant: User | Team, track: Track, moment: datetime, is_trial: bool = False) -> Board:
-    """The board that an upload would enter. It reserves nothing."""
+def admit(entrant: User | Team, track: Track, moment: datetime, is_trial: bool | None = False) -> Board:
+    """The board that an upload would enter.
+
+    It reserves nothing. With None, it may yet turn out to be a trial.
+    """
+    if isinstance(entrant, User):
+        require_entrant(entrant, track.challenge)
     board = open_board(track, moment)
     team = team_of(entrant, track.challenge) if isinstance(entrant, User) else entrant
-    require_quota(team, board, moment, is_trial)
+    if team and team.disqualification:
+        template = gettext_noop("Your team is disqualified: %(reason)s")
+        raise Forbidden("disqualified", template, reason=team.disqualification)
+    if board.protocol_version != track.protocol.version:
+        template = gettext_noop(
+            "The protocol has a new version, so the organizers must re-score this board first."
+        )
+        raise Refusal("needs_rescore", template)
+    require_quota(
+        team, board, moment, allowance(team, board, moment).trials > 0 if is_trial is None else is_trial
+    )
     return board
-
-
-def admit_any(user: User, track: Track, moment: datetime) -> Board:
-    """For an upload that may yet turn out to be a trial."""
-    board = open_board(track, moment)
-    may_try = track.takes_bundles and trials_left(team_of(user, track.challenge), board, moment) > 0
-    return admit(user, track, moment, may_try)
 
 
 def accept(
@@ -84,8 +84,9 @@ def accept(
     file: File[bytes] | None,
     entry: Entry,
     in_same_transaction: Callable[[Submission], None] | None = None,
+    arrived_at: datetime | None = None,
 ) -> Submission:
-    received_at = timezone.now()
+    received_at = arrived_at or timezone.now()
     file = require_file(file)
     entry = entry.checked(track, str(file.name))
     board = admit(entrant, track, received_at, entry.trial)
@@ -96,16 +97,18 @@ def accept(
     try:
         with transaction.atomic():
             team = join_or_found_team(entrant, track.challenge) if isinstance(entrant, User) else entrant
-            require_quota(team, board := lock_board(board.id), received_at, entry.trial)
+            lock_boards(track.challenge, track=track)
+            # A deadline, a disqualification or a re-score may have come while the file was checked.
+            board = admit(entrant, Track.objects.get(id=track.id), received_at, entry.trial)
             if entry.trial:
                 _drop_old_trials(team, track)
             elif kind != Kind.OUTPUTS:
-                require_free_failures(team, board, received_at)
+                require_run(team, board, received_at)
             submission = team.submissions.create(
                 track=track,
                 round=board.round,
                 uploader=entrant if isinstance(entrant, User) else None,
-                name=entry.name,
+                **entry.described,
                 file=stored,
                 file_name=str(file.name),
                 file_size=file.size,
@@ -118,6 +121,7 @@ def accept(
                 else "",
                 is_trial=entry.trial,
                 spends_quota=not entry.trial,
+                is_granted=not allowance(team, board, received_at).regular,
                 created_at=received_at,
             )
             scheduling.start(submission, board)
@@ -136,13 +140,6 @@ def check_transcripts(
     settings.LIMITS.check_transcript_size(file.size)
     upload = open_bytes(file.read(), str(file.name), settings.LIMITS)
     return check(track.protocol, load_split(board.test_set.sha256), upload, declared, settings.LIMITS)
-
-
-def require_file(file: File[bytes] | None) -> File[bytes]:
-    if file is None or not file.name:
-        template = gettext_noop('No file came. Attach one as "file", in a request with a Content-Length.')
-        raise Refusal("no_file", template)
-    return file
 
 
 def empty_file(file_name: str) -> Refusal:

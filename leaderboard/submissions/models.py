@@ -1,4 +1,7 @@
+from functools import cached_property
+
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils.translation import gettext, gettext_lazy
@@ -7,7 +10,8 @@ from evaluator.messages import Message
 from evaluator.protocols.base import RUNNING
 from evaluator.testset import PRIVATE, PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
-from leaderboard.challenges.models import Board, Round, Team, Track
+from leaderboard.challenges.models import Board, Round, Track
+from leaderboard.teams.models import Team
 
 LONGEST_NAME = 100
 
@@ -35,6 +39,26 @@ class Kind(models.TextChoices):
     WEIGHTS = "weights"
 
 
+class Visibility(models.TextChoices):
+    PUBLIC = "public", gettext_lazy("On the board, with my team's name")
+    ANONYMOUS = "anonymous", gettext_lazy("On the board, without my team's name")
+    PRIVATE = "private", gettext_lazy("Not on the board")
+
+
+class TrainingCondition(models.TextChoices):
+    UNDECLARED = "undeclared", gettext_lazy("Not declared")
+    CONSTRAINED = "constrained", gettext_lazy("Only the challenge's data")
+    OPEN = "open", gettext_lazy("Other data or pretrained models too")
+
+
+# The submissions that may stand on a board.
+ELIGIBLE = (
+    Q(is_trial=False, is_withdrawn=False, disqualification="")
+    & ~Q(visibility=Visibility.PRIVATE)
+    & (Q(team=None) | Q(team__disqualification=""))
+)
+
+
 class Submission(models.Model):
     """One with no team and no file is its board's baseline."""
 
@@ -43,6 +67,17 @@ class Submission(models.Model):
     round = models.ForeignKey(Round, models.PROTECT, related_name="submissions")
     uploader = models.ForeignKey(User, models.SET_NULL, null=True, related_name="submissions")
     name = models.CharField(max_length=LONGEST_NAME)
+    description = models.TextField(blank=True)
+    links = models.JSONField(default=list)
+    training_data = models.TextField(blank=True)
+    training_condition = models.CharField(
+        max_length=20, choices=TrainingCondition, default=TrainingCondition.UNDECLARED
+    )
+    visibility = models.CharField(max_length=20, choices=Visibility, default=Visibility.PUBLIC)
+    is_final = models.BooleanField(default=False, help_text="Chosen by its team.")
+    is_withdrawn = models.BooleanField(default=False)
+    disqualification = models.TextField(blank=True, help_text="The reason.")
+    has_stood = models.BooleanField(default=False, help_text="On the public split, at some time.")
     file = models.FileField()
     file_name = models.TextField()
     file_size = models.PositiveBigIntegerField()
@@ -60,6 +95,7 @@ class Submission(models.Model):
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     explanation = models.JSONField(null=True, help_text="Why it has no score, as a stored Message.")
     spends_quota = models.BooleanField(default=True)
+    is_granted = models.BooleanField(default=False, help_text="Spends a grant, and not the usual quota.")
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -75,6 +111,15 @@ class Submission(models.Model):
     @property
     def is_run(self) -> bool:
         return self.kind != Kind.OUTPUTS
+
+    @cached_property
+    def may_stand(self) -> bool:
+        """As it is stored when this is first asked."""
+        return Submission.objects.filter(ELIGIBLE, id=self.id).exists()
+
+    @property
+    def disqualified_for(self) -> str:
+        return self.disqualification or (self.team.disqualification if self.team else "")
 
     @property
     def shown_split(self) -> str:
@@ -109,6 +154,10 @@ class Evaluation(models.Model):
     condition = models.CharField(max_length=20, blank=True, help_text="In which video was missing.")
     scores = models.JSONField(null=True, help_text="Where it is not ranked, and so has no aggregates.")
     failure = models.JSONField(null=True, help_text="The true cause, as a stored Message.")
+    is_carried = models.BooleanField(
+        default=False, help_text="Of an entry that an earlier version had scored."
+    )
+    repeats_failure = models.BooleanField(default=False, help_text="Its run had failed there too.")
     versions = models.JSONField(default=dict, help_text="Of the libraries and judges that gave the scores.")
     upload_notices = models.JSONField(default=list)
     result_notices = models.JSONField(default=list)
@@ -144,6 +193,7 @@ class Run(models.Model):
     evaluation = models.OneToOneField(Evaluation, models.CASCADE)
     outputs = models.FileField(blank=True)
     log = models.TextField(blank=True)
+    seconds = models.FloatField(default=0)
 
     def __str__(self) -> str:
         return f"Run of {self.evaluation}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.utils.translation import gettext, gettext_noop
 
@@ -18,10 +18,11 @@ from leaderboard.accounts.models import User
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.standings import rank_of, shown_scores
 from leaderboard.boards.visibility import Viewer, sees_inner_workings, visible_metrics
+from leaderboard.challenges.lookups import challenges_for
 from leaderboard.submissions.endings import HIDDEN_FAILURE
 from leaderboard.submissions.fleet import why_no_bundles
-from leaderboard.submissions.models import UNFINISHED, Evaluation, Run, Shard, Submission
-from leaderboard.submissions.workload import Workload, leading, shards_by_evaluation, workload_of
+from leaderboard.submissions.models import UNFINISHED, Evaluation, Run, Shard, ShardState, Submission
+from leaderboard.submissions.workload import Workload, leading, shards_by_evaluation, standing, workload_of
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,32 @@ class Outcome:
     hidden_public_groups: int
     rank: int | None
     workload: Workload
+
+    @property
+    def is_own(self) -> bool:
+        return self.viewer.owns(self.submission.team_id)
+
+    @property
+    def team_is_shown(self) -> bool:
+        return self.viewer.sees_team_of(self.submission.team_id, self.submission.visibility)
+
+    @property
+    def team_name(self) -> str:
+        if not self.team_is_shown:
+            return gettext("Anonymous")
+        return self.submission.team.name if self.submission.team else "avboard"
+
+    @property
+    def faults(self) -> list[str]:
+        """For organizers: why its work failed, on our side or the bundle's."""
+        if not self.viewer.is_organizer:
+            return []
+        evaluations = self.submission.evaluations.filter(board__in=self.submission.track.boards.working())
+        shards = (
+            Shard.objects.filter(evaluation__in=evaluations).exclude(error="").exclude(state=ShardState.DONE)
+        )
+        causes = [Message.from_json(each.failure).render(gettext) for each in evaluations if each.failure]
+        return list(dict.fromkeys([*causes, *shards.values_list("error", flat=True)]))
 
     def overall(self, split: str = PUBLIC) -> Part | None:
         return next(
@@ -68,12 +95,9 @@ class Outcome:
 
     @property
     def notices(self) -> list[str]:
-        stored = [
-            notice
-            for each in self._open
-            if each.leads
-            for notice in each.upload_notices + each.result_notices
-        ]
+        leads = [each for each in self._open if each.leads]
+        stored = [notice for each in leads for notice in each.upload_notices]
+        stored += [notice for each in leads for notice in each.result_notices if self.parts]
         notices = [Message.from_json(notice) for notice in stored]
         if self._sees(PRIVATE) and any(each.split == PRIVATE and each.failure for each in self.evaluations):
             notices.append(
@@ -133,7 +157,7 @@ class Outcome:
             if self.submission.is_run
             else None
         )
-        return visible_metrics(self.viewer, view) if view else []
+        return visible_metrics(self.viewer, view, self.submission) if view else []
 
     @property
     def unavailable(self) -> dict[str, str]:
@@ -145,7 +169,8 @@ class Outcome:
 
 
 def own_submissions(user: User) -> QuerySet[Submission]:
-    return _submissions().filter(team__memberships__user=user).order_by("-id")
+    teams = user.memberships.values("team")
+    return _submissions().filter(Q(team__in=teams) | Q(team__merged_into__in=teams)).order_by("-id")
 
 
 def find_own(user: User, id_: int) -> Submission:
@@ -158,9 +183,23 @@ def find_outcome(user: User | AnonymousUser, id_: int) -> Outcome:
     """A submission is its team's and its organizers'. To anyone else it does not exist."""
     submission = _submissions().filter(id=id_).first()
     viewer = submission and Viewer.of(user, submission.track.challenge)
-    if not submission or not viewer or not (viewer.is_organizer or viewer.owns(submission.team_id)):
+    if not submission or not viewer or not viewer.is_insider(submission.team_id):
         raise _no_submission(id_)
+    return _outcome(submission, viewer)
 
+
+def find_result(user: User | AnonymousUser, id_: int) -> Outcome:
+    """An entry that has scores which this viewer may see."""
+    submission = (
+        _submissions().filter(id=id_, track__challenge__in=challenges_for(user), is_trial=False).first()
+    )
+    outcome = submission and _outcome(submission, Viewer.of(user, submission.track.challenge))
+    if not outcome or not outcome.parts:
+        raise Http404(gettext("There is no public result %(id)s.") % {"id": id_})
+    return outcome
+
+
+def _outcome(submission: Submission, viewer: Viewer) -> Outcome:
     found = list(
         submission.evaluations.select_related("board__round", "board__track", "board__test_set").order_by(
             "id"
@@ -181,19 +220,24 @@ def find_outcome(user: User | AnonymousUser, id_: int) -> Outcome:
     aggregates = [] if submission.is_pending else on_board.select_related("view").order_by("view__position")
     parts, hidden, rank = _trial_parts(evaluation, viewer), 0, None
     for aggregate in aggregates:
-        aggregate.view.board = evaluation.board
+        aggregate.view.board, aggregate.submission = evaluation.board, submission
         if part := _visible_part(aggregate, viewer):
             parts.append(part)
         if aggregate.view.split == PUBLIC:
-            hidden += part is None
-            if aggregate.is_standing and not aggregate.view.grouping:
+            hidden += part is None and aggregate.view.is_withheld
+            if (
+                part
+                and aggregate.is_standing
+                and not aggregate.view.grouping
+                and visible_metrics(viewer, aggregate.view)
+            ):
                 rank = rank_of(aggregate.view, aggregate.division, aggregate.sort_value)
     return Outcome(submission, viewer, evaluation, evaluations, parts, hidden, rank, workload)
 
 
 def pending_metrics(submissions: Sequence[Submission]) -> dict[int, list[str]]:
     evaluations = Evaluation.objects.filter(submission__in=submissions).select_related("board").order_by("id")
-    latest = {evaluation.submission_id: evaluation for evaluation in evaluations if evaluation.leads}
+    latest = {each.submission_id: each for each in sorted(evaluations, key=standing) if each.leads}
     shards = shards_by_evaluation(latest.values())
     return {s.id: workload_of(s, latest[s.id], shards[latest[s.id].id]).pending for s in submissions}
 
@@ -203,18 +247,18 @@ def public_scores(user: User, submissions: Sequence[Submission]) -> dict[int, Sc
     challenges = {submission.track.challenge for submission in submissions}
     viewers = {challenge.id: Viewer.of(user, challenge) for challenge in challenges}
     ended = [submission for submission in submissions if not submission.is_pending]
-    aggregates = Aggregate.objects.filter(submission__in=ended, view__split=PUBLIC, view__grouping="")
+    aggregates = Aggregate.objects.filter(
+        submission__in=ended, view__split=PUBLIC, view__grouping=""
+    ).select_related("view__board__round", "view__board__track", "submission", "evaluation__board")
     return {
         aggregate.submission_id: part.scores
-        for aggregate in aggregates.select_related("view__board__round", "view__board__track").order_by(
-            "evaluation"
-        )
+        for aggregate in sorted(aggregates, key=lambda found: standing(found.evaluation))
         if (part := _visible_part(aggregate, viewers[aggregate.view.board.track.challenge_id]))
     } | {
         evaluation.submission_id: part.scores
         for evaluation in Evaluation.objects.filter(
             submission__in=[s for s in ended if s.is_trial]
-        ).select_related("board__track", "board__test_set")
+        ).select_related("board__track", "board__test_set", "submission")
         for part in _trial_parts(evaluation, viewers[evaluation.board.track.challenge_id])
     }
 
@@ -227,7 +271,13 @@ def _trial_parts(evaluation: Evaluation, viewer: Viewer) -> list[Part]:
     if evaluation.split != SAMPLE or not evaluation.scores:
         return []
     view = View(board=evaluation.board, split=SAMPLE, size=evaluation.board.test_set.split_sizes[SAMPLE])
-    return [Part(view, shown_scores(evaluation.scores, None, visible_metrics(viewer, view)), {})]
+    return [
+        Part(
+            view,
+            shown_scores(evaluation.scores, None, visible_metrics(viewer, view, evaluation.submission)),
+            {},
+        )
+    ]
 
 
 def _submissions() -> QuerySet[Submission]:
@@ -235,7 +285,7 @@ def _submissions() -> QuerySet[Submission]:
 
 
 def _visible_part(aggregate: Aggregate, viewer: Viewer) -> Part | None:
-    if not (metrics := visible_metrics(viewer, aggregate.view)):
+    if not (metrics := visible_metrics(viewer, aggregate.view, aggregate.submission)):
         return None
     reasons = {key: aggregate.unavailable[key] for key in metrics if key in aggregate.unavailable}
     return Part(

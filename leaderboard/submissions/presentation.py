@@ -5,9 +5,14 @@ from typing import Any
 from django.utils.translation import gettext
 
 from evaluator.protocols.base import Metric
-from evaluator.testset import SPLITS
+from evaluator.testset import PUBLIC, SPLITS
+from leaderboard.boards.standings import shown_scores
 from leaderboard.boards.tables import bar_widths, describe_declarations
+from leaderboard.boards.visibility import visible_metrics
+from leaderboard.challenges.models import Board, BoardState
+from leaderboard.submissions.models import Status
 from leaderboard.submissions.outcomes import Outcome, Part
+from leaderboard.submissions.queue import place_in_queue
 from leaderboard.submissions.trials import submission_from
 
 
@@ -24,15 +29,44 @@ def page_context(outcome: Outcome) -> dict[str, Any]:
         "division": next(item for item in protocol.divisions if item.key == division),
         "declarations": describe_declarations(protocol.declarations, submission.declarations),
         "unavailable": _by_reason(outcome),
-        "is_live": submission.is_pending or bool(outcome.workload.pending),
         "conditions": _conditions(outcome),
-        "submitted_as": submission_from(submission) if submission.is_trial else None,
+        "versions": _earlier_versions(outcome),
         "splits": [
             _split(outcome, overall, outcome.groups(split))
             for split in SPLITS
             if (overall := outcome.overall(split))
         ],
     }
+
+
+def private_context(outcome: Outcome) -> dict[str, Any]:
+    """What only its team and the organizers are told."""
+    submission = outcome.submission
+    return {
+        "is_live": submission.is_pending or bool(outcome.workload.pending),
+        "submitted_as": submission_from(submission) if submission.is_trial else None,
+        "place": place_in_queue(submission),
+        "is_open": submission.round.state != "closed",
+        "is_blind": submission.status == Status.SCORED and not outcome.parts and not submission.is_trial,
+    }
+
+
+def _earlier_versions(outcome: Outcome) -> list[tuple[Board, str]]:
+    """Its ranked score on each board that a re-score has replaced."""
+    submission, ranked = outcome.submission, outcome.submission.track.protocol.ranked
+    earlier = submission.aggregates.filter(
+        view__board__state=BoardState.SUPERSEDED, view__split=PUBLIC, view__grouping=""
+    )
+    return [
+        (
+            found.view.board,
+            ranked.format(shown_scores(found.scores, found.pool_value, visible).get(ranked.key)),
+        )
+        for found in earlier.select_related("view__board__round", "view__board__track").order_by(
+            "view__board"
+        )
+        if (visible := visible_metrics(outcome.viewer, found.view, submission))
+    ]
 
 
 def _conditions(outcome: Outcome) -> dict[str, Any] | None:

@@ -18,21 +18,37 @@ from leaderboard.boards.publishing import publish, results_of
 from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_split
 from leaderboard.storage import discard_on_commit
-from leaderboard.submissions.models import Evaluation, Shard, ShardState, Status, Submission
+from leaderboard.submissions.models import Evaluation, Run, Shard, ShardState, Status, Submission
 
-# The lowest goes first: everyone's ranking, the other metrics by their speed, profiles, then conditions.
-RANKING_PRIORITY, PROFILE_PRIORITY, CONDITION_PRIORITY = 0, 50, 100
+# The lowest goes first. Each stage that does not rank adds its place among the stages, quickest first.
+RANKING_PRIORITY, CARRIED_PRIORITY, PROFILE_PRIORITY, CONDITION_PRIORITY = 0, 20, 50, 100
 
 
 def start(submission: Submission, board: Board) -> None:
     if submission.is_run:
-        _start_run(submission, board, SAMPLE)
+        start_run(submission, board, SAMPLE)
         return
-    evaluation = submission.evaluations.create(board=board)
+    evaluation = submission.evaluations.create(board=board, is_carried=submission.status == Status.SCORED)
     if board.track.protocol.takes_audio:
         _queue_whole(evaluation, board, Shard.CHECK, "cpu")
     else:
         queue_missing_stages(evaluation, board)
+
+
+def try_again(submission: Submission, board: Board) -> bool:
+    """Queues what was given up, as new shards, which no old lease can write to. False if there is none."""
+    if not (evaluations := list(submission.evaluations.filter(board=board))):
+        start(submission, board)
+        return True
+    given_up = list(Shard.objects.filter(evaluation__in=evaluations, state=ShardState.ABANDONED))
+    Shard.objects.filter(id__in=[shard.id for shard in given_up]).delete()
+    kept = ("evaluation_id", "stage", "start", "stop", "queue", "priority")
+    _queue([Shard(**{field: getattr(shard, field) for field in kept}) for shard in given_up])
+    never_run = [evaluation for evaluation in evaluations if evaluation.repeats_failure]
+    for evaluation in never_run:
+        _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
+    submission.evaluations.filter(board=board).update(failure=None, repeats_failure=False)
+    return bool(given_up or never_run)
 
 
 def after_shard(shard: Shard, board: Board) -> None:
@@ -50,7 +66,7 @@ def after_shard(shard: Shard, board: Board) -> None:
             _queue_whole(evaluation, board, Shard.PROFILE, RUNNING.queue, PROFILE_PRIORITY)
     if evaluation.split == SAMPLE and not evaluation.submission.is_trial:
         discard_on_commit(evaluation.run.outputs)
-        _start_run(evaluation.submission, board, PUBLIC)
+        start_run(evaluation.submission, board, PUBLIC)
     else:
         if shard.stage not in Shard.PREPARATIONS:
             _record_scores(evaluation, board)
@@ -101,14 +117,27 @@ def _record_scores(evaluation: Evaluation, board: Board) -> None:
 def _start_later_runs(submission: Submission, board: Board) -> None:
     """Only now, so that neither their time nor their failure shows in when the entry is scored."""
     if PRIVATE in board.test_set.split_sizes:
-        _start_run(submission, board, PRIVATE)
+        start_run(submission, board, PRIVATE)
     for condition in CONDITIONS if board.track.rules.missing_video else ():
-        _start_run(submission, board, PUBLIC, condition)
+        start_run(submission, board, PUBLIC, condition)
 
 
-def _start_run(submission: Submission, board: Board, split: str, condition: str = "") -> None:
-    evaluation = submission.evaluations.create(board=board, split=split, condition=condition)
-    _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
+def start_run(submission: Submission, board: Board, split: str, condition: str = "") -> None:
+    """A re-score takes over what the bundle gave on an earlier version of the board."""
+    ranked = submission.evaluations.filter(split=split, condition="").exclude(split=SAMPLE)
+    earlier = [] if condition else list(ranked.order_by("-id"))
+    is_carried = bool(earlier) and submission.status == Status.SCORED
+    evaluation = submission.evaluations.create(
+        board=board, split=split, condition=condition, is_carried=is_carried
+    )
+    if run := Run.objects.filter(evaluation__in=earlier).exclude(outputs="").first():
+        Run.objects.create(evaluation=evaluation, outputs=run.outputs.name, log=run.log)
+        queue_missing_stages(evaluation, board)
+    elif earlier and earlier[0].failure:
+        evaluation.failure, evaluation.repeats_failure = earlier[0].failure, True
+        evaluation.save()
+    else:
+        _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
 
 
 def _is_due(stage: Stage, evaluation: Evaluation, board: Board) -> bool:
@@ -120,7 +149,9 @@ def _is_due(stage: Stage, evaluation: Evaluation, board: Board) -> bool:
 
 
 def _priority(evaluation: Evaluation) -> int:
-    return CONDITION_PRIORITY if evaluation.condition else RANKING_PRIORITY
+    if evaluation.condition:
+        return CONDITION_PRIORITY
+    return CARRIED_PRIORITY if evaluation.is_carried else RANKING_PRIORITY
 
 
 def _queue_whole(evaluation: Evaluation, board: Board, stage: str, queue: str, delay: int = 0) -> None:

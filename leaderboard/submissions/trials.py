@@ -7,6 +7,7 @@ from django.utils.translation import gettext_noop
 from evaluator.messages import Refusal
 from leaderboard.accounts.models import User
 from leaderboard.storage import FileOnDisk
+from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept
 from leaderboard.submissions.models import Status, Submission
@@ -31,7 +32,8 @@ def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
         return earlier, False
     if not (trial.is_trial and trial.status == Status.SCORED):
         raise Refusal("not_a_passed_trial", gettext_noop("Only a trial that has passed can be submitted."))
-    entry = Entry(trial.name, trial.declarations, trial.architecture)
+    described = {name: getattr(trial, name) for name in FIELDS}
+    entry = Entry(declarations=trial.declarations, architecture=trial.architecture, **described)
     try:
         with Path(trial.file.path).open("rb") as stored:
             return accept(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.utils import timezone
 from django.utils.translation import gettext
 
+from leaderboard.challenges.models import BoardState
 from leaderboard.submissions.models import UNFINISHED, Evaluation, Shard, ShardState, Status, Submission
 
 
@@ -35,7 +36,13 @@ def shards_by_evaluation(evaluations: Iterable[Evaluation]) -> dict[int, list[Sh
 
 def leading(evaluations: Iterable[Evaluation]) -> Evaluation:
     """Of a submission's, the one that has its status."""
-    return max((evaluation for evaluation in evaluations if evaluation.leads), key=lambda found: found.id)
+    return max((evaluation for evaluation in evaluations if evaluation.leads), key=standing)
+
+
+def standing(evaluation: Evaluation) -> tuple[bool, bool, int]:
+    """The highest leads. In a re-score, that is the old one until the board is replaced."""
+    is_scored = evaluation.scored_at is not None
+    return is_scored and evaluation.board.state == BoardState.CURRENT, is_scored, evaluation.id
 
 
 def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence[Shard]) -> Workload:
@@ -49,6 +56,10 @@ def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence
         if evaluation.has_hidden_input
         else gettext("Running on the sample split"),
     }
+    # Which further metrics an entry gets can tell that it is its team's best.
+    is_blind = submission.round.blind and not submission.round.revealed and not submission.is_pending
+    if is_blind:
+        return Workload([], {}, None)
     if not protocol.takes_audio or submission.is_trial:
         progress = _progress(shards, labels, evaluation) if submission.is_run else None
         return Workload(list(plan.ranking) if submission.is_pending else [], {}, progress)
@@ -61,7 +72,9 @@ def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence
         if submission.is_pending or states.intersection(UNFINISHED):
             pending += keys
         elif ShardState.ABANDONED in states:
-            skipped |= dict.fromkeys(keys, gettext("Measuring it failed on our side. Tell the organizers."))
+            skipped |= dict.fromkeys(
+                keys, gettext("Measuring it did not finish on our side. Tell the organizers.")
+            )
         elif not states:
             skipped |= dict.fromkeys(keys, gettext("This round measures it only for each team's best entry."))
     return Workload(pending, skipped, _progress(shards, labels, evaluation))

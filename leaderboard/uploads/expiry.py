@@ -11,7 +11,7 @@ from django.utils.translation import gettext_noop
 from evaluator.messages import Refusal, quote_first
 from leaderboard.accounts.models import User
 from leaderboard.uploads.incoming import incoming_folder
-from leaderboard.uploads.models import Upload
+from leaderboard.uploads.models import UNFINISHED_UPLOAD, Upload
 from leaderboard.uploads.parts import locked_part
 
 IDLE_MINUTES = 2
@@ -30,7 +30,7 @@ def expire_uploads() -> None:
 
 def make_room(user: User) -> None:
     """The longest idle upload gives way to a new one, so that abandoned attempts never block their owner."""
-    unfinished = user.uploads.filter(submission=None).order_by("touched_at")
+    unfinished = user.uploads.filter(UNFINISHED_UPLOAD).order_by("touched_at")
     for upload in list(unfinished.all()):
         if unfinished.count() >= settings.UNFINISHED_UPLOADS:
             _drop_if_idle(upload, timezone.now() - timedelta(minutes=IDLE_MINUTES))
@@ -54,4 +54,4 @@ def _drop_if_idle(upload: Upload, since: datetime) -> None:
 
 
 def _unfinished_names() -> set[str]:
-    return {id_.hex for id_ in Upload.objects.filter(submission=None).values_list("id", flat=True)}
+    return {id_.hex for id_ in Upload.objects.filter(UNFINISHED_UPLOAD).values_list("id", flat=True)}

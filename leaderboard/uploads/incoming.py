@@ -9,8 +9,10 @@ from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
+from django.core.files import File
 from django.core.files.uploadhandler import FileUploadHandler
-from django.http import HttpRequest
+from django.http import HttpRequest, UnreadablePostError
+from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext_noop
 
 from evaluator.messages import Refusal
@@ -42,6 +44,27 @@ def hang_up_on_silence(request: HttpRequest) -> None:
     """A connection that drops without a word would otherwise hold one of the server's threads for good."""
     if connection := request.META.get("gunicorn.socket"):
         connection.settimeout(SILENCE_SECONDS)
+
+
+def read_multipart(request: HttpRequest) -> None:
+    """Call before anything else reads the body, and only once it is known to be welcome."""
+    hang_up_on_silence(request)
+    request.upload_handlers = [*request.upload_handlers, handler := HashingUploadHandler(request)]
+    try:
+        request.FILES  # noqa: B018 (reads the body)
+    except UnreadablePostError:
+        handler.upload_interrupted()
+        raise cut_short() from None
+    except MultiPartParserError:
+        template = gettext_noop("The request is not a valid form. Send it as multipart/form-data.")
+        raise Refusal("parse_error", template) from None
+
+
+def require_file(file: File[bytes] | None) -> File[bytes]:
+    if file is None or not file.name:
+        template = gettext_noop('No file came. Attach one as "file", in a request with a Content-Length.')
+        raise Refusal("no_file", template)
+    return file
 
 
 def cut_short() -> Refusal:

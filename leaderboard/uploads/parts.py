@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 
 from leaderboard.accounts.models import User
 from leaderboard.uploads.incoming import incoming_folder
-from leaderboard.uploads.models import Upload
+from leaderboard.uploads.models import UNFINISHED_UPLOAD, Upload
 
 
 def find_upload(user: User, id_: UUID) -> Upload:
@@ -36,7 +36,7 @@ def locked_part(upload: Upload, wait: bool = True) -> Iterator[IO[bytes]]:
             _refresh(upload, part)
             yield part
         finally:
-            if not Upload.objects.filter(id=path.name, submission=None).exists():
+            if not Upload.objects.filter(UNFINISHED_UPLOAD, id=path.name).exists():
                 path.unlink(missing_ok=True)
 
 
@@ -51,7 +51,7 @@ def _refresh(upload: Upload, part: IO[bytes]) -> None:
     except Upload.DoesNotExist:
         raise _gone() from None
     # Such as after a restore from a backup that left the unfinished files out.
-    if not upload.submission_id and os.fstat(part.fileno()).st_size < upload.received:
+    if not upload.result and os.fstat(part.fileno()).st_size < upload.received:
         upload.checksums = []
         upload.save(update_fields=["checksums"])
 

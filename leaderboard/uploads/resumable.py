@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict
+from datetime import timedelta
 from typing import IO, Any
 
 from django.core.files import File
@@ -14,15 +15,19 @@ from django.utils.translation import gettext_noop
 
 from evaluator.messages import Refusal, quote
 from leaderboard.accounts.models import User
-from leaderboard.challenges.models import Track
+from leaderboard.challenges.assets import admit_asset, take_asset
+from leaderboard.challenges.models import Asset, Track
 from leaderboard.storage import FileOnDisk, sha256_of
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept, admit, empty_file, require_sandbox
 from leaderboard.submissions.models import Submission
+from leaderboard.teams.membership import lock_user
 from leaderboard.uploads.expiry import make_room
 from leaderboard.uploads.incoming import BLOCK_BYTES, require_space, whole_body
 from leaderboard.uploads.models import CHUNK_BYTES, Upload
-from leaderboard.uploads.parts import locked_part
+from leaderboard.uploads.parts import locked_part, part_path
+
+GRACE = timedelta(minutes=1)
 
 
 def begin(
@@ -41,15 +46,34 @@ def begin(
     admit(user, track, timezone.now(), entry.trial)
     if entry.trial or entry.architecture or not track.takes_outputs:
         require_sandbox()
-    details = {"file_name": file_name, "entry": asdict(entry)}
-    identity: dict[str, Any] = {"track": track, "size": size, "fingerprint": fingerprint, "submission": None}
-    with transaction.atomic():
-        # Without the lock, simultaneous requests would each find room for one more.
-        User.objects.select_for_update(no_key=True).get(id=user.id)
-        if not user.uploads.filter(**identity).exists():
-            require_space(size)
-            make_room(user)
-        return user.uploads.update_or_create(defaults=details, **identity)
+    return _find_or_begin(user, track, file_name, size, fingerprint, asdict(entry))
+
+
+def begin_asset(
+    user: User, file_name: str, size: int, fingerprint: str, kind: str, name: str
+) -> tuple[Upload, bool]:
+    if not size:
+        raise empty_file(file_name)
+    admit_asset(user, size)
+    return _find_or_begin(user, None, file_name, size, fingerprint, {"kind": kind, "name": name})
+
+
+@transaction.atomic
+def _find_or_begin(
+    user: User, track: Track | None, file_name: str, size: int, fingerprint: str, entry: dict[str, Any]
+) -> tuple[Upload, bool]:
+    identity: dict[str, Any] = {
+        "track": track,
+        "size": size,
+        "fingerprint": fingerprint,
+        "submission": None,
+        "asset": None,
+    }
+    lock_user(user)  # Or simultaneous requests would each find room for one more.
+    if not user.uploads.filter(**identity).exists():
+        require_space(size)
+        make_room(user)
+    return user.uploads.update_or_create(defaults={"file_name": file_name, "entry": entry}, **identity)
 
 
 def add_chunk(upload: Upload, offset: int, checksum: str, length: int, read: Callable[[int], bytes]) -> None:
@@ -66,29 +90,40 @@ def add_chunk(upload: Upload, offset: int, checksum: str, length: int, read: Cal
             if offset == upload.received:
                 _write(chunk, part, offset)
                 upload.checksums.append(checksum)
-                upload.save(update_fields=["checksums", "touched_at"])
+                upload.arrived_at = timezone.now()
+                upload.save(update_fields=["checksums", "arrived_at", "touched_at"])
             elif checksum != upload.checksums[offset // CHUNK_BYTES]:
                 raise _file_changed(upload)
 
 
-def finish(upload: Upload) -> tuple[Submission, bool]:
-    """The upload's submission, and whether it is new. After a refusal for quota, the bytes are kept."""
+def finish(upload: Upload) -> tuple[Submission | Asset, bool]:
+    """What the upload became, and whether it is new. After a refusal for quota, the bytes are kept."""
 
     def record(submission: Submission) -> None:
         upload.submission = submission
         upload.save(update_fields=["submission", "touched_at"])
 
     with locked_part(upload) as part:
-        if upload.submission:
-            return upload.submission, False
+        if upload.result:
+            return upload.result, False
         if upload.received < upload.size:
             template = gettext_noop("Only %(received)s of %(size)s bytes have arrived. Send the rest first.")
             raise Refusal("upload_incomplete", template, received=upload.received, size=upload.size)
         if hashlib.sha256("".join(upload.checksums).encode()).hexdigest() != upload.fingerprint:
             upload.delete()
             raise _file_changed(upload)
-        file = FileOnDisk(part, upload.file_name)
-        return accept(upload.user, upload.track, file, Entry(**upload.entry), record), True
+        if not upload.track:
+            upload.asset = take_asset(
+                upload.user, path=part_path(upload), file_name=upload.file_name, **upload.entry
+            )
+            upload.save(update_fields=["asset", "touched_at"])
+            return upload.asset, True
+        # The request to submit takes a moment to follow the last chunk, which is what had to be in time.
+        arrived_at = (
+            upload.arrived_at if upload.arrived_at and timezone.now() - upload.arrived_at < GRACE else None
+        )
+        file, entry = FileOnDisk(part, upload.file_name), Entry(**upload.entry)
+        return accept(upload.user, upload.track, file, entry, record, arrived_at), True
 
 
 def _write(chunk: IO[bytes], part: IO[bytes], offset: int) -> None:

@@ -3,7 +3,7 @@ from django.core.cache import cache
 
 from leaderboard import broker
 from leaderboard.challenges.testsets import load_split, load_whole
-from tests.service.scene import Scene
+from tests.service.scene import Entrant, Scene
 
 
 @pytest.fixture
@@ -14,3 +14,8 @@ def scene(transactional_db, tmp_path, settings):
     load_whole.cache_clear()
     cache.clear()
     return Scene(tmp_path)
+
+
+@pytest.fixture
+def chair(scene):
+    return Entrant("chair", is_organizer=True)

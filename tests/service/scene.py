@@ -4,17 +4,21 @@ import json
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.utils import timezone
 
 from leaderboard.accounts.models import User
 from leaderboard.accounts.users import add_user
 from leaderboard.challenges.apply import apply_file
+from leaderboard.challenges.models import Round
 from leaderboard.submissions.models import Shard
 from tests.support.data import as_tsv, write_manifest
 from workers.tasks import score_shard
 
 TRACK = "/challenges/c/tracks/t/"
+TEAM, DESK = "/challenges/c/team/", "/challenges/c/desk/"
 API = "/api/v1" + TRACK
 REFERENCE = "secret words to say"
+ORGANIZED = "organizers = ['chair']\n"
 OPEN_ROUND = '[[rounds]]\nslug = "dev"\nopens = 2020-01-01T00:00:00Z\n'
 
 
@@ -35,7 +39,17 @@ class Entrant(Client):
 
     def __init__(self, name, is_organizer=False):
         super().__init__(headers={"Authorization": f"Token {add_user(name, is_organizer).token}"})
-        self.force_login(User.objects.get(username=name))
+        self.user = User.objects.get(username=name)
+        self.force_login(self.user)
+
+    def act(self, path, action, **fields):
+        """Presses a page's button, and gives what the next page says of it."""
+        reply = self.post(path, {"action": action, **fields}, follow=True)
+        assert reply.status_code == 200
+        return " ".join(map(str, reply.context["messages"]))
+
+    def change(self, id_, **fields):
+        return self.patch(f"/api/v1/submissions/{id_}/", fields, "application/json")
 
     def send(self, content, path=API + "submissions/", file_name="hyp.tsv", declarations=None, **fields):
         data = content if isinstance(content, bytes) else as_tsv(content)
@@ -53,6 +67,10 @@ class Entrant(Client):
         return self.get(f"/api/v1/submissions/{id_}/").json()
 
 
+def close_round():
+    Round.objects.update(closes=timezone.now())
+
+
 def work():
     while shard := Shard.objects.filter(state="queued").first():
         score_shard(shard.id)
@@ -68,15 +86,15 @@ class Scene:
     def __init__(self, folder):
         self.folder = folder
 
-    def apply(self, manifest=None, top="", track="", rounds=OPEN_ROUND, protocol="lrs2-id"):
+    def apply(self, manifest=None, top="", track="", rounds=OPEN_ROUND, protocol="lrs2-id", rescore=False):
         if manifest or not (self.folder / "set").exists():
             write_manifest(self.folder / "set", manifest or utterances())
         head = f'[[tracks]]\nslug = "t"\nprotocol = "{protocol}"\ntest_set = "set"'
-        return self.apply_text("\n".join(['slug = "c"', top, head, track, rounds]))
+        return self.apply_text("\n".join(['slug = "c"', top, head, track, rounds]), rescore=rescore)
 
-    def apply_text(self, text, encoding="utf-8"):
+    def apply_text(self, text, encoding="utf-8", rescore=False):
         (self.folder / "challenge.toml").write_bytes(text.encode(encoding))
-        return apply_file(self.folder / "challenge.toml")
+        return apply_file(self.folder / "challenge.toml", rescore)
 
     def uploads(self):
         return list((self.folder / "files").glob("uploads/*"))

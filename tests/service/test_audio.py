@@ -167,7 +167,7 @@ def test_a_later_stage_that_keeps_failing_costs_only_its_own_metrics(scene, made
         sweep()
     scored = lab.submission(id_)
     assert (scored["status"], list(scored["metrics"]), scored["pending"]) == ("scored", ["si_snri"], [])
-    assert "failed on our side" in scored["unavailable"]["stoi"]
+    assert "did not finish on our side" in scored["unavailable"]["stoi"]
 
     moved.rename(reference)
     open_track(scene, ["si_snri", "stoi"])
@@ -260,7 +260,7 @@ def test_the_real_track_ranks_each_teams_latest_entry_by_mean_rank(scene):
     ]
     assert "over 10 points worse" in Client().get(TRACK).text
 
-    with pytest.raises(Refusal, match="judges and look-ahead budget there cannot change"):
+    with pytest.raises(Refusal, match="ask for a re-score"):
         scene.apply(
             protocol="realssa-real",
             track=f"judges = {{asr = '{judges['asr']}', nisqa = '{judges['nisqa']}'}}",

@@ -6,8 +6,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from evaluator.limits import Limits
-from leaderboard.challenges.models import Round, Team
+from leaderboard.challenges.models import Round
 from leaderboard.submissions.models import Submission
+from leaderboard.teams.models import Team
 from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, hypotheses, ranking, work
 from tests.support.data import as_tsv
 from tests.support.formats import zipped

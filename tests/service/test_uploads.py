@@ -204,8 +204,10 @@ def test_the_deadline_and_the_quota_apply_at_the_end_and_keep_the_bytes(lab):
     lab.send(SMALL)
     assert lab.finish(url).status_code == 429
     Round.objects.update(submissions_per_day=2, closes=datetime.now(UTC))
+    arrived_at = Upload.objects.get().arrived_at
+    Upload.objects.update(arrived_at=arrived_at - timedelta(seconds=61))
     assert lab.finish(url).json()["code"] == "no_open_round"
-    Round.objects.update(closes=None)
+    Upload.objects.update(arrived_at=arrived_at)  # Its last chunk came just before the deadline.
     assert lab.finish(url).status_code == 201
 
 

@@ -1,20 +1,23 @@
 import pytest
 from django.test import Client
 
-from tests.service.scene import API, OPEN_ROUND, REFERENCE, TRACK, Entrant, hypotheses, ranking, utterances
-
-ORGANIZED = "organizers = ['chair']"
+from tests.service.scene import (
+    API,
+    OPEN_ROUND,
+    ORGANIZED,
+    REFERENCE,
+    TRACK,
+    Entrant,
+    hypotheses,
+    ranking,
+    utterances,
+)
 
 
 def everything_shown(client, id_):
     pages = ["/", "/challenges/c/", TRACK, "/submissions/", f"/submissions/{id_}/", TRACK + "?split=private"]
     replies = ["/api/v1/challenges/", API + "board/", "/api/v1/submissions/", f"/api/v1/submissions/{id_}/"]
     return "".join(client.get(path).text for path in pages + replies)
-
-
-@pytest.fixture
-def chair(scene):
-    return Entrant("chair", is_organizer=True)
 
 
 def test_the_private_split_is_the_organizers_until_the_reveal(scene, chair):

@@ -72,6 +72,10 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, help_text="May be named as a challenge's organizer."),
                 ),
                 (
+                    "language",
+                    models.CharField(default="en", help_text="Of the mail that they get.", max_length=10),
+                ),
+                (
                     "groups",
                     models.ManyToManyField(
                         blank=True,

@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("challenges", "0001_initial"),
         ("submissions", "0001_initial"),
+        ("teams", "0001_initial"),
     ]
 
     operations = [
@@ -97,7 +98,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
-                        to="challenges.team",
+                        to="teams.team",
                     ),
                 ),
                 (

@@ -12,6 +12,35 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Asset",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("test_set", "Test set"), ("architecture", "Architecture")], max_length=20
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("sha256", models.CharField(max_length=64)),
+                ("split_sizes", models.JSONField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="assets",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Challenge",
             fields=[
                 (
@@ -20,12 +49,37 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("titles", models.JSONField(default=str)),
+                ("descriptions", models.JSONField(default=str)),
                 ("slug", models.SlugField(unique=True)),
-                ("title", models.CharField(max_length=200)),
-                ("description", models.TextField(blank=True)),
                 ("is_demo", models.BooleanField(default=False)),
+                ("is_draft", models.BooleanField(default=False)),
+                ("needs_approval", models.BooleanField(default=False)),
+                ("max_team_size", models.PositiveIntegerField(null=True)),
+                ("terms_sha256", models.CharField(blank=True, max_length=64)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("organizers", models.ManyToManyField(related_name="organized", to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Definition",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("values", models.JSONField()),
+                (
+                    "challenge",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, to="challenges.challenge"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -56,11 +110,15 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("titles", models.JSONField(default=str)),
                 ("slug", models.SlugField()),
-                ("title", models.CharField(max_length=200)),
                 ("opens", models.DateTimeField(null=True)),
                 ("closes", models.DateTimeField(null=True)),
                 ("submissions_per_day", models.PositiveIntegerField()),
+                ("submissions_per_round", models.PositiveIntegerField(null=True)),
+                ("compute_minutes", models.PositiveIntegerField(null=True)),
+                ("final_entries", models.PositiveIntegerField()),
+                ("blind", models.BooleanField()),
                 ("revealed", models.BooleanField()),
                 ("slow_judges_for_best_only", models.BooleanField()),
                 (
@@ -77,61 +135,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Team",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=200)),
-                (
-                    "challenge",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="teams",
-                        to="challenges.challenge",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Membership",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "challenge",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="challenges.challenge",
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memberships",
-                        to="challenges.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Track",
             fields=[
                 (
@@ -140,9 +143,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("titles", models.JSONField(default=str)),
+                ("descriptions", models.JSONField(default=str)),
                 ("slug", models.SlugField()),
-                ("title", models.CharField(max_length=200)),
-                ("description", models.TextField(blank=True)),
                 ("position", models.PositiveIntegerField()),
                 ("protocol_name", models.CharField(max_length=50)),
                 ("inputs", models.JSONField()),
@@ -150,6 +153,7 @@ class Migration(migrations.Migration):
                 ("bins", models.JSONField()),
                 ("min_group_size", models.PositiveIntegerField()),
                 ("references_obtainable", models.BooleanField()),
+                ("shares_inputs", models.BooleanField()),
                 ("takes_outputs", models.BooleanField()),
                 ("takes_bundles", models.BooleanField()),
                 (
@@ -190,6 +194,21 @@ class Migration(migrations.Migration):
                 ),
                 ("protocol_version", models.PositiveIntegerField()),
                 ("stored_plan", models.JSONField()),
+                ("version", models.PositiveIntegerField(default=1)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("current", "Current"),
+                            ("building", "Building"),
+                            ("superseded", "Superseded"),
+                            ("abandoned", "Abandoned"),
+                        ],
+                        default="current",
+                        max_length=20,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "test_set",
                     models.ForeignKey(
@@ -216,20 +235,41 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": [models.OrderBy(models.F("round__opens"), nulls_first=True)],
+                "ordering": [models.OrderBy(models.F("round__opens"), nulls_first=True), "version"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Page",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("titles", models.JSONField(default=str)),
+                ("slug", models.SlugField()),
+                ("position", models.PositiveIntegerField()),
+                ("texts", models.JSONField()),
+                (
+                    "challenge",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="pages",
+                        to="challenges.challenge",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["position"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("challenge", "slug"), name="one_page_per_slug")
+                ],
             },
         ),
         migrations.AddConstraint(
             model_name="round",
             constraint=models.UniqueConstraint(fields=("challenge", "slug"), name="one_round_per_slug"),
-        ),
-        migrations.AddConstraint(
-            model_name="team",
-            constraint=models.UniqueConstraint(fields=("challenge", "name"), name="one_team_per_name"),
-        ),
-        migrations.AddConstraint(
-            model_name="membership",
-            constraint=models.UniqueConstraint(fields=("challenge", "user"), name="one_team_per_person"),
         ),
         migrations.AddConstraint(
             model_name="track",
@@ -238,7 +278,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="board",
             constraint=models.UniqueConstraint(
-                fields=("track", "round"), name="one_board_per_track_and_round"
+                fields=("track", "round", "version"), name="one_board_per_version"
             ),
         ),
     ]

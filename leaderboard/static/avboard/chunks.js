@@ -13,7 +13,7 @@ export class UploadError extends Error {
   }
 }
 
-// `report(phase, done)` hears of "reading", "sending", "reconnecting" and "submitting". Gives the submission.
+// `report(phase, done)` hears of "reading", "sending", "reconnecting" and "submitting". Gives what it became.
 export async function sendInChunks(file, fields, { beginUrl, chunkBytes, csrfToken, signal, report }) {
   const send = (method, url, body, onProgress) => request(method, url, body, csrfToken, signal, onProgress);
   const persist = (attempt) => retry(attempt, signal, () => report("reconnecting"));

@@ -41,16 +41,18 @@ panel?.querySelector("button").addEventListener("click", () => {
 });
 
 async function upload(file, trial) {
-  const { file: _, name, architecture, csrfmiddlewaretoken: csrfToken, ...declarations } = Object.fromEntries(new FormData(form));
+  const { file: _, csrfmiddlewaretoken: csrfToken, ...fields } = Object.fromEntries(new FormData(form));
+  Object.assign(fields, { trial, declarations: {}, links: fields.links?.match(/\S+/g) ?? [] });
+  for (const { name, value } of form.querySelectorAll("[data-declaration]")) fields.declarations[name] = value;
   const { signal } = (transfer = new AbortController());
   const { beginUrl, chunkBytes } = panel.dataset;
   for (const note of document.querySelectorAll("#refusal, #unfinished, #paused")) note.hidden = true;
   setBusy(true);
   try {
     const options = { beginUrl, chunkBytes: Number(chunkBytes), csrfToken, signal, report: reporter(file.size) };
-    const submission = await sendInChunks(file, { name, architecture, trial, declarations }, options);
+    const { url } = await sendInChunks(file, fields, options);
     transfer = null;
-    location.assign(`/submissions/${submission.id}/`);
+    location.assign(url);
   } catch (error) {
     if (signal.aborted) return;
     transfer = null;

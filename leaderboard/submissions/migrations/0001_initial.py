@@ -9,6 +9,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("challenges", "0001_initial"),
+        ("teams", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -54,6 +55,16 @@ class Migration(migrations.Migration):
                 ),
                 ("failure", models.JSONField(help_text="The true cause, as a stored Message.", null=True)),
                 (
+                    "is_carried",
+                    models.BooleanField(
+                        default=False, help_text="Of an entry that an earlier version had scored."
+                    ),
+                ),
+                (
+                    "repeats_failure",
+                    models.BooleanField(default=False, help_text="Its run had failed there too."),
+                ),
+                (
                     "versions",
                     models.JSONField(
                         default=dict, help_text="Of the libraries and judges that gave the scores."
@@ -86,6 +97,7 @@ class Migration(migrations.Migration):
                 ),
                 ("outputs", models.FileField(blank=True, upload_to="")),
                 ("log", models.TextField(blank=True)),
+                ("seconds", models.FloatField(default=0)),
                 (
                     "evaluation",
                     models.OneToOneField(
@@ -104,6 +116,40 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=100)),
+                ("description", models.TextField(blank=True)),
+                ("links", models.JSONField(default=list)),
+                ("training_data", models.TextField(blank=True)),
+                (
+                    "training_condition",
+                    models.CharField(
+                        choices=[
+                            ("undeclared", "Not declared"),
+                            ("constrained", "Only the challenge's data"),
+                            ("open", "Other data or pretrained models too"),
+                        ],
+                        default="undeclared",
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "visibility",
+                    models.CharField(
+                        choices=[
+                            ("public", "On the board, with my team's name"),
+                            ("anonymous", "On the board, without my team's name"),
+                            ("private", "Not on the board"),
+                        ],
+                        default="public",
+                        max_length=20,
+                    ),
+                ),
+                ("is_final", models.BooleanField(default=False, help_text="Chosen by its team.")),
+                ("is_withdrawn", models.BooleanField(default=False)),
+                ("disqualification", models.TextField(blank=True, help_text="The reason.")),
+                (
+                    "has_stood",
+                    models.BooleanField(default=False, help_text="On the public split, at some time."),
+                ),
                 ("file", models.FileField(upload_to="")),
                 ("file_name", models.TextField()),
                 ("file_size", models.PositiveBigIntegerField()),
@@ -149,6 +195,10 @@ class Migration(migrations.Migration):
                     models.JSONField(help_text="Why it has no score, as a stored Message.", null=True),
                 ),
                 ("spends_quota", models.BooleanField(default=True)),
+                (
+                    "is_granted",
+                    models.BooleanField(default=False, help_text="Spends a grant, and not the usual quota."),
+                ),
                 ("created_at", models.DateTimeField()),
                 (
                     "round",
@@ -164,7 +214,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="submissions",
-                        to="challenges.team",
+                        to="teams.team",
                     ),
                 ),
                 (

@@ -32,7 +32,17 @@ class Migration(migrations.Migration):
                     models.JSONField(default=list, help_text="Of the chunks that have arrived, in order."),
                 ),
                 ("entry", models.JSONField(help_text="What the entrant said about it.")),
+                ("arrived_at", models.DateTimeField(help_text="When its last chunk came.", null=True)),
                 ("touched_at", models.DateTimeField(auto_now=True)),
+                (
+                    "asset",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="challenges.asset",
+                    ),
+                ),
                 (
                     "submission",
                     models.OneToOneField(
@@ -45,7 +55,11 @@ class Migration(migrations.Migration):
                 (
                     "track",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="challenges.track"
+                        help_text="Null for an asset.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="challenges.track",
                     ),
                 ),
                 (
@@ -60,7 +74,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(
-                        condition=models.Q(("submission", None)),
+                        condition=models.Q(("asset", None), ("submission", None)),
                         fields=("user", "track", "size", "fingerprint"),
                         name="one_unfinished_upload_per_file",
                     )

@@ -1,0 +1,48 @@
+"""A challenge's definition as it is kept: with hashes for paths, so that the desk can apply it again."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from leaderboard.challenges.preparation import PreparedTrack
+from leaderboard.challenges.sources import STORED
+from leaderboard.challenges.specification import ChallengeSpecification
+
+Values = dict[str, Any]
+
+
+def as_stored(specification: ChallengeSpecification, tracks: Sequence[PreparedTrack]) -> Values:
+    values = specification.model_dump(mode="json", exclude_defaults=True)
+    values["rounds"] = [
+        round_.model_dump(mode="json", exclude_defaults=True) for round_ in specification.rounds
+    ]
+    for table, track in zip(values["tracks"], tracks, strict=True):
+        table |= {"test_set": STORED + track.test_set.sha256, "test_set_name": track.test_set.name}
+        table |= {"judges": track.judges} if track.judges else {}
+        if track.bundle_rules and (architectures := track.bundle_rules.architectures):
+            table["bundles"]["architectures"] = {
+                name: STORED + sha256 for name, sha256 in architectures.items()
+            }
+        for round_ in (round_ for round_ in values["rounds"] if table["slug"] in round_.get("tracks", ())):
+            own = track.by_round[round_["slug"]].test_set
+            round_["tracks"][table["slug"]] = {"test_set": STORED + own.sha256, "test_set_name": own.name}
+    return values
+
+
+def differences(before: Any, after: Any, place: str = "") -> Iterator[str]:
+    """Each changed key, with its new value where that is short."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from differences(before.get(key), after.get(key), f"{place}.{key}".lstrip("."))
+    elif (
+        place in ("tracks", "rounds", "pages")
+        and before != after
+        and (both := list(map(_by_slug, (before, after))))
+    ):
+        yield from list(differences(both[0], both[1], place)) or [place]
+    elif before != after:
+        is_short = not isinstance(after, dict) and len(shown := str(after).replace("None", "–")) <= 80
+        yield f"{place} = {shown}" if is_short else place
+
+
+def _by_slug(tables: list[Values] | None) -> dict[str, Values]:
+    return {table["slug"]: table for table in tables or ()}

@@ -1,0 +1,296 @@
+"""Forms that edit one table of a challenge's definition. They only translate: `apply` does the checking."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from django import forms
+from django.conf import settings
+from django.utils import timezone
+from django.utils.text import slugify
+from django.utils.translation import gettext as _
+
+from evaluator.checkpoints.runtimes import runtime_names
+from evaluator.protocols import PROTOCOLS
+from leaderboard.challenges.definitions import Values
+from leaderboard.challenges.models import AssetKind
+from leaderboard.challenges.sources import STORED, Sources
+from leaderboard.texts import LANGUAGES
+
+
+class Lines(forms.CharField):
+    """A list, with an item on each line."""
+
+    widget = forms.Textarea(attrs={"rows": 2})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(self.to_python(self.prepare_value(initial)) != self.to_python(data))
+
+
+class Bins(Lines):
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return "\n".join(
+            f"{name} = {', '.join(f'{edge:.15g}' for edge in edges)}" for name, edges in value.items()
+        )
+
+    def to_python(self, value: Any) -> Any:
+        pairs = (line.partition("=") for line in super().to_python(value))
+        return {name.strip(): edges.strip(" []").replace(",", " ").split() for name, _, edges in pairs}
+
+
+class Prose(forms.CharField):
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value and value.replace("\r\n", "\n"))
+
+
+class TableForm(forms.Form):
+    """A field's name is its key's path.
+
+    Only what was changed is written, so the rest keeps its exact form.
+    """
+
+    def __init__(self, data: Any, table: Values, definition: Values, sources: Sources) -> None:
+        super().__init__(data, label_suffix="")
+        self.table, self.definition, self.sources = table, definition, sources
+        self.add_fields()
+        for name, field in self.fields.items():
+            field.required = field.required and name in ("slug", "protocol", "test_set")
+            if (value := self.read(name)) is not None:
+                self.initial[name] = value
+
+    def add_fields(self) -> None:
+        raise NotImplementedError
+
+    def read(self, name: str) -> Any:
+        value: Any = self.table
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else value if key == LANGUAGES[0] else None
+        return value
+
+    def edited(self) -> Values:
+        table = deepcopy(self.table)
+        for name in self.changed_data:
+            if name != "zone":
+                _write(table, name.split("."), self.stored(name, self.cleaned_data[name]))
+        return table
+
+    def stored(self, name: str, value: Any) -> Any:
+        return value
+
+    def add(self, name: str, field: forms.Field, label: str, help_: str = "") -> None:
+        field.label, field.help_text = label, help_
+        self.fields[name] = field
+
+    def add_slug(self) -> None:
+        if not self.table:
+            self.add(
+                "slug",
+                forms.CharField(),
+                _("Slug"),
+                _("Its name in addresses and commands. It cannot change."),
+            )
+
+    def add_texts(self, name: str, label: str, rows: int = 0, help_: str = "") -> None:
+        for language, (_code, own_name) in zip(LANGUAGES, settings.LANGUAGES, strict=True):
+            widget = forms.Textarea(attrs={"rows": rows}) if rows else forms.TextInput()
+            self.add(
+                f"{name}.{language}",
+                Prose(widget=widget),
+                f"{label} ({own_name})",
+                help_ * (language == LANGUAGES[0]),
+            )
+
+    def add_number(self, name: str, label: str, default: int | None = None, help_: str = "") -> None:
+        self.add(name, forms.IntegerField(initial=default), label, help_)
+
+    def add_test_set(self, name: str, label: str, blank: str = "") -> None:
+        known = self.sources.choices(AssetKind.TEST_SET)
+        choices = [
+            (STORED + sha256, f"{own_name} ({sha256[:8]})") for sha256, own_name in reversed(known.items())
+        ]
+        self.add(name, forms.ChoiceField(choices=[("", blank)] * bool(blank) + choices), label)
+
+
+class NewChallengeForm(TableForm):
+    def add_fields(self) -> None:
+        self.add_slug()
+        self.add_texts("title", _("Title"))
+        self.add("protocol", forms.ChoiceField(choices=_same(PROTOCOLS)), _("Protocol of its first track"))
+        self.add_test_set("test_set", _("Test set of its first track"))
+
+    def edited(self) -> Values:
+        values = super().edited()
+        track = {key: values.pop(key) for key in ("protocol", "test_set")}
+        return values | {"draft": True, "tracks": [track | {"slug": "main"}]}
+
+
+class ChallengeForm(TableForm):
+    def add_fields(self) -> None:
+        self.add_texts("title", _("Title"))
+        self.add_texts("description", _("Description"), 4, _("In Markdown."))
+        self.add("organizers", Lines(), _("Organizers"), _("A username on each line. You stay one of them."))
+        self.add_number("max_team_size", _("Most members in a team"))
+        self.add("approval", forms.BooleanField(), _("Entrants need an organizer's approval"))
+        self.add("draft", forms.BooleanField(), _("Draft: only organizers can see it"))
+
+
+class TrackForm(TableForm):
+    def add_fields(self) -> None:
+        self.add_slug()
+        self.add_texts("title", _("Title"))
+        self.add_texts("description", _("Description"), 3, _("In Markdown."))
+        self.add("protocol", forms.ChoiceField(choices=_same(PROTOCOLS)), _("Protocol"))
+        self.add_test_set("test_set", _("Test set"))
+        self.add(
+            "inputs",
+            _checkboxes(_same(["audio", "mixture", "video", "face"])),
+            _("Inputs"),
+            _("With none, the protocol's."),
+        )
+        self.add("shares_inputs", forms.BooleanField(initial=True), _("Entrants may download the inputs"))
+        self.add("references_obtainable", forms.BooleanField(), _("The references can be obtained elsewhere"))
+        self.add(
+            "groups",
+            Lines(),
+            _("Groups"),
+            _("A field on each line, or several joined by commas. With none, the protocol's."),
+        )
+        self.add("bins", Bins(), _("Bins"), _("A line for each numeric field, such as: snr = 0, 10"))
+        self.add_number("min_group_size", _("Smallest group that is shown"), 5)
+        self.add(
+            "judges.asr",
+            forms.CharField(),
+            _("ASR judge"),
+            _("For audio: a Whisper model that the server has fetched."),
+        )
+        self.add("judges.speaker", forms.CharField(), _("Speaker judge"))
+        kinds = [("outputs", _("Outputs")), ("bundles", _("Bundles"))]
+        self.add(
+            "accepts",
+            _checkboxes(kinds),
+            _("Accepts"),
+            _("With none, outputs, and bundles if there is a sample split."),
+        )
+        self.add("bundles.runtimes", _checkboxes(_same(runtime_names())), _("Runtimes"))
+        if known := self.sources.choices(AssetKind.ARCHITECTURE):
+            self.add(
+                "bundles.architectures",
+                _checkboxes([(STORED + h, name) for h, name in known.items()]),
+                _("Architectures"),
+            )
+        self.add("bundles.lookahead_ms", forms.FloatField(), _("Look-ahead budget, in ms"))
+        self.add("bundles.missing_video", forms.BooleanField(), _("Also run bundles with missing video"))
+        self.add_number("bundles.trials_per_day", _("Trials a day"), 10)
+        self.add_number(
+            "bundles.utterance_seconds", _("Seconds an utterance"), settings.LIMITS.utterance_seconds
+        )
+        self.add_number("bundles.memory_mb", _("Memory, in MB"), settings.LIMITS.memory_mb)
+
+    def read(self, name: str) -> Any:
+        value = super().read(name)
+        return list(value.values()) if value and name == "bundles.architectures" else value
+
+    def stored(self, name: str, value: Any) -> Any:
+        if name != "bundles.architectures":
+            return value
+        known = self.sources.choices(AssetKind.ARCHITECTURE)
+        return {
+            slugify(known[sha256 := chosen.removeprefix(STORED)])[:50] or sha256[:8]: chosen
+            for chosen in value
+        }
+
+
+class RoundForm(TableForm):
+    def add_fields(self) -> None:
+        self.add_slug()
+        self.add_texts("title", _("Title"))
+        self.add("zone", forms.ChoiceField(choices=_zones(), initial="UTC"), _("Time zone"))
+        for name, label in (("opens", _("Opens")), ("closes", _("Deadline"))):
+            widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
+            self.add(name, forms.DateTimeField(widget=widget), label, _("Empty for no bound."))
+        self.add_number(
+            "submissions_per_day", _("Submissions a day"), 5, _("Quotas are for each team and track.")
+        )
+        self.add_number("submissions_per_round", _("Submissions in all"))
+        self.add_number("compute_minutes", _("Minutes of compute for bundles"))
+        self.add_number("final_entries", _("Final entries that a team may choose"), 1)
+        self.add("blind", forms.BooleanField(), _("Blind: no score is shown before the reveal"))
+        self.add("revealed", forms.BooleanField(), _("Revealed: everyone sees all its scores"))
+        self.add(
+            "metrics",
+            Lines(),
+            _("Audio metrics"),
+            _("A key on each line. With none, all that are available."),
+        )
+        judged = [("all", _("Every entry")), ("best", _("Each team's best"))]
+        self.add("slow_judges", forms.ChoiceField(choices=judged, initial="all"), _("Slow judges run on"))
+        for track in self.definition["tracks"]:
+            self.add_test_set(
+                f"tracks.{track['slug']}.test_set", _("Test set of %s") % track["slug"], _("The track's own")
+            )
+
+    def read(self, name: str) -> Any:
+        value = super().read(name)
+        return datetime.fromisoformat(value) if value and name in ("opens", "closes") else value
+
+    def full_clean(self) -> None:
+        zone = str(self.data.get("zone"))
+        with timezone.override(ZoneInfo(zone) if (zone, zone) in _zones() else UTC):
+            super().full_clean()
+            self.changed_data  # noqa: B018 (is worked out once, and must be in this zone)
+
+    def stored(self, name: str, value: Any) -> Any:
+        return value.isoformat() if isinstance(value, datetime) else value
+
+
+class PageForm(TableForm):
+    def add_fields(self) -> None:
+        self.add_slug()
+        self.add_texts("title", _("Title"))
+        self.add_texts(
+            "text",
+            _("Text"),
+            14,
+            _("In Markdown. Entrants must accept the page “terms”, and again when it changes."),
+        )
+
+
+FORMS: Mapping[str, type[TableForm]] = {"tracks": TrackForm, "rounds": RoundForm, "pages": PageForm}
+
+
+def _write(table: Values, path: list[str], value: Any) -> None:
+    """An empty value takes its key out, and any table that this leaves empty."""
+    key, *rest = path
+    if rest:
+        inner = table.get(key) or {}
+        _write(inner := {LANGUAGES[0]: inner} if isinstance(inner, str) else inner, rest, value)
+        value = inner
+    elif key == "test_set":
+        table.pop("test_set_name", None)
+    table[key] = value
+    if value in (None, "", [], {}):
+        del table[key]
+
+
+def _same(names: Any) -> list[tuple[str, str]]:
+    return [(name, name) for name in names]
+
+
+def _checkboxes(choices: list[tuple[str, str]]) -> forms.Field:
+    return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple)
+
+
+@cache
+def _zones() -> list[tuple[str, str]]:
+    return _same(sorted(available_timezones() | {"UTC"}))

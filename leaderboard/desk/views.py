@@ -1,0 +1,230 @@
+"""The desk's pages on a challenge's work and entrants."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext
+from django.views.decorators.cache import never_cache
+
+from evaluator.messages import Message
+from leaderboard import broker
+from leaderboard.challenges.apply import apply_as
+from leaderboard.challenges.lookups import find_organized
+from leaderboard.challenges.models import Board, BoardState, Challenge
+from leaderboard.desk import actions
+from leaderboard.pages import number_in, reporting, user_of
+from leaderboard.submissions.fleet import live_workers
+from leaderboard.submissions.models import (
+    PENDING,
+    UNFINISHED,
+    Evaluation,
+    Shard,
+    ShardState,
+    Status,
+    Submission,
+)
+from leaderboard.submissions.outcomes import public_scores
+from leaderboard.submissions.rescoring import count_awaited
+from leaderboard.teams.models import Approval, Membership, Team
+from leaderboard.texts import LANGUAGES
+
+PAGE_SIZE = 50
+LATEST_SHOWN = 10
+
+
+def at_the_desk(
+    view: Callable[Concatenate[HttpRequest, Challenge, ...], HttpResponse],
+) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def for_its_organizers(request: HttpRequest, challenge: str, **parts: str) -> HttpResponse:
+        return view(request, find_organized(request.user, challenge), **parts)
+
+    return login_required(never_cache(for_its_organizers))
+
+
+@at_the_desk
+def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    if request.method == "POST":
+        with reporting(request, gettext("Done.")):
+            _act_on_challenge(request, challenge)
+        return redirect("desk", challenge.slug)
+    boards = Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
+    waiting = _submissions(challenge).filter(status__in=PENDING).order_by("id")
+    context = {
+        "challenge": challenge,
+        "queues": _queues(challenge),
+        "waiting": waiting[:LATEST_SHOWN],
+        "waiting_count": waiting.count(),
+        "failures": _failed(challenge)[:LATEST_SHOWN],
+        "to_approve": challenge.registrations.filter(approval=Approval.PENDING).count()
+        * challenge.needs_approval,
+        "rescoring": [
+            (board, count_awaited(board)) for board in boards if board.state == BoardState.BUILDING
+        ],
+        "outdated": [board for board in boards if board.protocol_version != board.track.protocol.version],
+    }
+    return render(request, "desk/overview.html", context)
+
+
+@at_the_desk
+def submissions(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    shown, search = request.GET.get("show", ""), request.GET.get("search", "").replace("\0", "").strip()
+    found = _failed(challenge) if shown == "failed" else _submissions(challenge)
+    found = found.filter(status__in=PENDING) if shown == "waiting" else found
+    found = found.filter(Q(name__icontains=search) | Q(team__name__icontains=search)) if search else found
+    page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    scores = public_scores(user_of(request), list(page))
+    rows = [
+        (each, (ranked := each.track.protocol.ranked).format(scores.get(each.id, {}).get(ranked.key)))
+        for each in page
+    ]
+    return render(
+        request,
+        "desk/submissions.html",
+        {"challenge": challenge, "page": page, "rows": rows, "shown": shown, "search": search},
+    )
+
+
+@at_the_desk
+def entrants(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    context: dict[str, Any] = {
+        "challenge": challenge,
+        "search": request.GET.get("search", "").replace("\0", "").strip(),
+    }
+    if request.method == "POST":
+        with reporting(request, gettext("Done.")):
+            context |= _act_on_entrant(request, challenge)
+        if "reset_link" not in context:
+            return redirect(request.get_full_path())
+    people = actions.entrants_of(challenge)
+    if search := context["search"]:
+        of_teams = challenge.teams.filter(name__icontains=search).values("memberships__user")
+        people = people.filter(Q(username__icontains=search) | Q(id__in=of_teams))
+    waits = challenge.registrations.filter(
+        user=OuterRef("id"), approval=Approval.PENDING, challenge__needs_approval=True
+    )
+    page = Paginator(people.order_by(~Exists(waits), "username"), PAGE_SIZE).get_page(request.GET.get("page"))
+    registrations = {found.user_id: found for found in challenge.registrations.filter(user__in=list(page))}
+    teams = {
+        m.user_id: m.team
+        for m in Membership.objects.filter(challenge=challenge, user__in=list(page)).select_related("team")
+    }
+    context |= {
+        "page": page,
+        "rows": [(user, registrations.get(user.id), teams.get(user.id)) for user in page],
+    }
+    return render(request, "desk/entrants.html", context)
+
+
+@at_the_desk
+def team(request: HttpRequest, challenge: Challenge, id: int) -> HttpResponse:
+    found = get_object_or_404(Team, id=id, challenge=challenge)
+    boards = Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
+    if request.method != "POST":
+        grants = found.grants.select_related("track", "round")
+        context = {
+            "challenge": challenge,
+            "team": found,
+            "grants": grants,
+            "boards": [b for b in boards if b.round.state != "closed"],
+        }
+        return render(request, "desk/team.html", context)
+    actor, form = user_of(request), request.POST
+    with reporting(request, gettext("Done.")):
+        if form.get("action") == "grant":
+            board = get_object_or_404(boards, id=number_in(form, "board"))
+            actions.grant(
+                actor, found, board, number_in(form, "submissions"), number_in(form, "compute_minutes")
+            )
+        else:
+            actions.judge_team(
+                actor, found, None if form.get("action") == "reinstate" else form.get("reason", "")
+            )
+    return redirect("desk_team", challenge.slug, id)
+
+
+@at_the_desk
+def audit(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    page = Paginator(challenge.actions.all(), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "desk/audit.html", {"challenge": challenge, "page": page})
+
+
+def _act_on_challenge(request: HttpRequest, challenge: Challenge) -> None:
+    actor, form, values = user_of(request), request.POST, challenge.definition.values
+    match form.get("action"):
+        case "reveal":
+            actions.reveal(actor, get_object_or_404(challenge.rounds, id=number_in(form, "round")))
+        case "publish":
+            apply_as(actor, values | {"draft": False}, based_on=values)
+        case "rescore":
+            apply_as(actor, values, rescore=True, based_on=values)
+        case "notice":
+            actions.post_notice(
+                actor, challenge, {language: form.get(language, "") for language in LANGUAGES}
+            )
+        case _:
+            raise Http404
+
+
+def _act_on_entrant(request: HttpRequest, challenge: Challenge) -> dict[str, str]:
+    actor, action = user_of(request), request.POST.get("action")
+    user = get_object_or_404(actions.entrants_of(challenge), id=number_in(request.POST, "user"))
+    if action == "reset":
+        return {
+            "reset_link": request.build_absolute_uri(actions.issue_reset(actor, challenge, user)),
+            "reset_for": user.username,
+        }
+    if action == "remove":
+        actions.remove_member(actor, challenge, user)
+    elif action in ("approve", "decline"):
+        actions.decide(actor, challenge, user, action == "approve")
+    else:
+        raise Http404
+    return {}
+
+
+def _submissions(challenge: Challenge) -> QuerySet[Submission]:
+    return (
+        Submission.objects.filter(track__challenge=challenge)
+        .select_related("team", "round", "track__challenge")
+        .order_by("-id")
+    )
+
+
+def _failed(challenge: Challenge) -> QuerySet[Submission]:
+    """Also those that rank, but of which a run or a stage failed."""
+    working = Evaluation.objects.filter(board__in=Board.objects.filter(track__challenge=challenge).working())
+    in_part = working.filter(Q(failure__isnull=False) | Q(shards__state=ShardState.ABANDONED)).values(
+        "submission"
+    )
+    return _submissions(challenge).filter(
+        Q(status__in=(Status.FAILED, Status.REJECTED)) | Q(status=Status.SCORED, id__in=in_part)
+    )
+
+
+def _queues(challenge: Challenge) -> list[dict[str, Any]]:
+    shards = Shard.objects.filter(state__in=UNFINISHED).values("queue").order_by()
+    counts = {
+        row["queue"]: row
+        for row in shards.annotate(
+            running=Count("id", filter=Q(state=ShardState.RUNNING)),
+            queued=Count("id", filter=Q(state=ShardState.QUEUED)),
+            own=Count("id", filter=Q(evaluation__board__track__challenge=challenge)),
+        )
+    }
+    workers = list(live_workers())
+    return [
+        {
+            "name": queue,
+            "counts": counts.get(queue),
+            "workers": (own := [worker for worker in workers if worker.queue == queue]),
+            "faults": {Message.from_json(w.sandbox_fault).render(gettext) for w in own if w.sandbox_fault},
+        }
+        for queue in broker.QUEUES
+    ]

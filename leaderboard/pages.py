@@ -1,0 +1,34 @@
+"""What the pages' views share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from django.contrib import messages
+from django.http import HttpRequest, QueryDict
+from django.utils.translation import gettext
+
+from evaluator.messages import Refusal
+from leaderboard.accounts.models import User
+
+
+def user_of(request: HttpRequest) -> User:
+    """In a view that needs a login."""
+    return cast(User, request.user)
+
+
+@contextmanager
+def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
+    """Puts the outcome on the next page."""
+    try:
+        yield
+    except Refusal as refusal:
+        messages.error(request, refusal.message.render(gettext))
+    else:
+        if success:
+            messages.success(request, success)
+
+
+def number_in(form: QueryDict, field: str) -> int:
+    """0 for anything else."""
+    return int(given) if (given := form.get(field, "").strip()[:18]).isdecimal() else 0
