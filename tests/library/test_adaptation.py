@@ -1,10 +1,16 @@
+import inspect
 import math
+import random
+from collections import namedtuple
+from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from evaluator.checkpoints.runner import reuse
 from evaluator.checkpoints.runner.adaptation import Adapter
 from evaluator.checkpoints.runner.faults import Fault
 from evaluator.checkpoints.runner.scopes import parameters_to_adapt
@@ -305,3 +311,172 @@ def test_a_last_step_that_diverges_is_a_fault(kind):
 
 def test_a_model_without_torch_cannot_adapt():
     assert fault_of(SimpleNamespace()) == ("not_a_module", {"type": "SimpleNamespace"})
+
+
+class Lips(nn.Module):
+    """Has just enough weights to be reused. Counts its calls where `Reuse` cannot see it."""
+
+    def __init__(self, finish):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(4, 10_000), nn.Tanh(), nn.Linear(10_000, 6))
+        self.register_buffer("gain", torch.ones(1))
+        self.finish, self.counted = finish, SimpleNamespace(calls=0)
+
+    def forward(self, frames, extra=None):
+        self.counted.calls += 1
+        return self.finish(self, self.gain * self.layers(frames), frames if extra is None else extra)
+
+
+class Reader(nn.Module):
+    def __init__(self, finish, use):
+        super().__init__()
+        self.lips, self.norm, self.use, self.seen = Lips(finish), nn.LayerNorm(6), use, []
+
+    def logits(self, audio):
+        return self.norm(self.use(self, torch.from_numpy(audio).double().reshape(-1, 4)))
+
+    decode = Ctc.spell
+
+
+def calls_of_lips(finish=lambda _, y, __: y, use=lambda m, x: m.lips(x), prepare=lambda _: None, clips=1):
+    """Having checked that the logits are bit for bit those without reuse."""
+    models = []
+    for fewest in (math.inf, reuse.FEWEST_WEIGHTS):
+        models.append(model := build(lambda: Reader(finish, use)))
+        prepare(model)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(reuse, "FEWEST_WEIGHTS", fewest)
+            adapter = Adapter(model, settings(learning_rate=0.05), [])
+        for _ in range(clips):
+            adapter.adapt({"audio": clip(0, frames=3)})
+        assert not any("forward" in vars(part) for part in (model.lips, model.norm))
+    assert torch.equal(*(torch.stack(model.seen) for model in models))
+    return model.lips.counted.calls
+
+
+# Two steps that agree, and the last pass, which has no gradients.
+REUSED, EVERY_PASS = 3, 11
+Pair = namedtuple("Pair", "first second")
+
+
+@dataclass
+class Output(dict):
+    hidden: torch.Tensor
+
+
+def test_an_unchanging_part_is_reused_within_an_utterance_only():
+    assert calls_of_lips() == REUSED
+    assert calls_of_lips(clips=2) == 2 * REUSED
+
+
+def test_each_input_and_mode_has_its_own_result():
+    def use(model, x):
+        with torch.no_grad():
+            first = model.lips(x)
+        return first + model.lips(x) * model.lips(frames=-x)
+
+    assert calls_of_lips(use=use) == 2 + 2 + 2 + 1
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (lambda y: y, lambda out: out.mul_(2)),
+        (lambda y: {"all": [y, None]}, lambda out: out["all"].pop(0).add_(1)),
+        (lambda y: Pair(y, y[0]), lambda out: out.second.add_(1) + out.first),
+        (Output, lambda out: out.hidden.mul_(2)),
+        (lambda y: y.bfloat16(), lambda out: out.double()),
+    ],
+)
+def test_callers_may_change_a_reused_output(pack, unpack):
+    assert calls_of_lips(lambda _, y, __: pack(y), lambda m, x: unpack(m.lips(x))) == REUSED
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        lambda *_: torch.rand(1),
+        lambda *_: np.random.rand(),
+        lambda *_: random.random(),
+        lambda lips, _: lips.gain.data.mul_(1.1),
+        lambda lips, _: setattr(lips, "passes", lips.counted.calls),
+        lambda _, frames: frames.mul_(2),
+    ],
+)
+def test_a_call_with_an_effect_is_repeated(effect):
+    assert calls_of_lips(lambda lips, y, frames: (effect(lips, frames), y)[1]) == EVERY_PASS
+
+
+@pytest.mark.parametrize(
+    ("finish", "use"),
+    [
+        (lambda _, y, __: y, lambda m, x: m.lips(x + 0 * m.norm.bias[:4])),
+        (lambda _, y, __: y, lambda m, x: m.lips(x + m.norm.bias[:4].detach())),
+        (lambda _, y, __: SimpleNamespace(y=y), lambda m, x: m.lips(x).y),
+        (lambda _, y, x: (y, x[0]), lambda m, x: (out := m.lips(x))[0] * out[1].mul_(2)[0] + x[0, 0]),
+        (lambda _, y, kept: kept.append(y), lambda m, x: m.lips(x, kept := []) or kept[0]),
+        (lambda _, y, c: setattr(c, "y", y), lambda m, x: m.lips(x, c := SimpleNamespace()) or c.y),
+        (lambda _, y, __: y, lambda m, x: m.lips(x, x.to_sparse())),
+        (lambda lips, y, _: y + lips.counted.calls * y**2, lambda m, x: m.lips(x)),
+    ],
+    ids=["gradient", "detached", "object", "view", "list cache", "object cache", "sparse", "hidden state"],
+)
+def test_a_call_that_cannot_be_replayed_is_repeated(finish, use):
+    assert calls_of_lips(finish, use) == EVERY_PASS
+
+
+@pytest.mark.parametrize(
+    "change", [lambda lips: lips.gain.mul_(2), lambda lips: lips.layers[2].bias.add_(lips.layers[0].bias[:6])]
+)
+def test_a_part_changed_by_its_caller_is_computed_again(change):
+    def use(model, x):
+        model.passes = getattr(model, "passes", 0) + 1
+        if model.passes == 5:
+            change(model.lips)
+        return model.lips(x)
+
+    assert calls_of_lips(use=use) == REUSED + 2
+
+
+def test_an_adapted_parameter_prevents_reuse_however_it_is_reached():
+    def share(model):
+        model.lips.layers[2].bias = model.norm.bias
+
+    def enclose(model):
+        model.lips.finish = lambda _, y, __: y + model.norm.bias.detach()
+
+    assert calls_of_lips(prepare=share) == EVERY_PASS
+    assert calls_of_lips(prepare=enclose, use=lambda m, x: m.lips(x) + m.lips(x)) == 2 * EVERY_PASS
+
+
+@pytest.mark.parametrize(("name", "calls"), [("lips", REUSED), ("lips.layers.0", EVERY_PASS)])
+def test_hooks_run_on_every_pass(name, calls):
+    runs = []
+
+    def hook(model):
+        model.get_submodule(name).register_forward_hook(lambda *_: runs.append(1))
+
+    assert (calls_of_lips(prepare=hook), len(runs)) == (calls, 2 * EVERY_PASS)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("convert", [torch.jit.script, torch.fx.symbolic_trace])
+def test_a_compiled_part_is_left_alone(convert):
+    assert calls_of_lips(prepare=lambda m: setattr(m.lips, "layers", convert(m.lips.layers))) == EVERY_PASS
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_BYTES_KEPT", 300), ("FEWEST_WEIGHTS", 200_000)])
+def test_large_results_and_small_parts_are_not_kept(monkeypatch, limit, value):
+    monkeypatch.setattr(reuse, limit, value)
+    assert calls_of_lips() == EVERY_PASS
+
+
+def test_forward_keeps_its_signature_and_comes_back_after_an_exception():
+    def use(model, _):
+        raise KeyError(*inspect.signature(model.lips.forward).parameters)
+
+    model = build(lambda: Reader(None, use))
+    model.lips.forward = own = model.lips.forward
+    with pytest.raises(KeyError, match="'frames', 'extra'"):
+        adapt(model)
+    assert model.lips.forward is own

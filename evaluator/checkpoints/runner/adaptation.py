@@ -7,6 +7,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from .calling import as_text, call, has_method, loaded_torch, reseed, without_gradients
 from .faults import Fault
+from .reuse import Reuse
 from .scopes import distinct, is_compiled, named_modules, named_parameters, parameters_to_adapt
 from .sgem import Sgem
 from .snapshots import Snapshot
@@ -27,6 +28,7 @@ class Adapter:
         self._parameters = distinct(named_parameters(model).values())
         self._adapted = parameters_to_adapt(model, self._scope, settings["scopes"], frozen)
         self._snapshot = Snapshot(modules, self._adapted)
+        self._reuse = Reuse(modules, self._adapted)
         self._may_hold_rnn = any(
             isinstance(module, self._torch.nn.RNNBase) or is_compiled(module) for module in modules
         )
@@ -35,7 +37,7 @@ class Adapter:
         """The transcript after each reported number of steps."""
         reseed()
         try:
-            with self._gradients_for_scope():
+            with self._gradients_for_scope(), self._reuse.for_one_utterance():
                 return self._trajectory(inputs)
         finally:
             self._snapshot.restore()
@@ -61,6 +63,7 @@ class Adapter:
             optimizer.step()
             optimizer.zero_grad(set_to_none=True)
             schedule.step()
+            self._reuse.next_step()
         transcripts[self._steps] = self._final_transcript(inputs, decodes)
         return transcripts
 
