@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from avboard_client.errors import Failure, Unreachable
 from avboard_client.packing import Content
 from avboard_client.progress import Meter
-from avboard_client.server import Json, Server, Track
+from avboard_client.server import Json, Server
 
 CHUNK_BYTES = 8 * 2**20
 BLOCK_BYTES = 2**18
@@ -21,16 +21,20 @@ LONGEST_PAUSE_SECONDS = 15
 PATIENCE_SECONDS = 600
 
 
-def send_in_chunks(server: Server, track: Track, file_name: str, content: Content, details: Json) -> Json:
-    checksums = _checksums(content)
-    description = {
-        "file_name": file_name,
-        "size": content.size,
-        "fingerprint": sha256("".join(checksums).encode()).hexdigest(),
-        **details,
-    }
+class Parcel:
+    """A file to send, and the checksums by which the server knows it."""
+
+    def __init__(self, file_name: str, content: Content) -> None:
+        self.file_name, self.content, self.checksums = file_name, content, _checksums(content)
+        self.fingerprint = sha256("".join(self.checksums).encode()).hexdigest()
+
+
+def send_in_chunks(server: Server, begin: Callable[[Json], Json], parcel: Parcel) -> Json:
+    """`begin` announces the file to the server, which says how much of it has arrived."""
+    content, checksums = parcel.content, parcel.checksums
+    file = {"file_name": parcel.file_name, "size": content.size, "fingerprint": parcel.fingerprint}
     with Meter("Uploading") as meter:
-        upload = _persist(lambda _: server.begin_upload(track, description), meter)
+        upload = _persist(lambda _: begin(file), meter)
         if received := upload["received"]:
             print(
                 f"Resuming: the server has {decimal(received)} of {decimal(content.size)}.", file=sys.stderr
@@ -53,14 +57,14 @@ def _checksums(content: Content) -> list[str]:
 def _next_step(
     server: Server, upload: Json, content: Content, checksums: list[str], meter: Meter, is_retry: bool
 ) -> Json:
-    """Sends the next chunk and gives the upload, or after the last one gives the submission."""
+    """Sends the next chunk and gives the upload, or after the last one gives the submission or asset."""
     offset = (server.upload(upload["id"]) if is_retry else upload)["received"]
     if offset == content.size:
         meter.show_state("Submitting")
         return server.finish_upload(upload["id"])
     chunk, checksum = content.read(offset, CHUNK_BYTES), checksums[offset // CHUNK_BYTES]
     if sha256(chunk).hexdigest() != checksum:
-        detail = f'"{upload["file_name"]}" changed during the upload. Submit it again once it is complete.'
+        detail = f'"{upload["file_name"]}" changed during the upload. Send it again once it is complete.'
         raise Failure("file_changed", detail)
 
     def blocks() -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Replies as text for people. Names come from strangers, so they are never read as markup or escapes."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -18,13 +19,12 @@ ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x
 
 
 def show_submission(submission: Json, whole_log: bool = False) -> None:
-    noun = "Trial" if submission.get("is_trial") else "Submission"
-    rank = f", rank {submission['rank']}" if submission.get("rank") else ""
-    _say(f"{noun} {submission['id']} is {submission['status']}{rank}: {submission['url']}")
-    if columns := submission.get("columns"):
-        print()
-        _table(([_heading(c), _number(c, submission["metrics"]), c["description"]] for c in columns), "<><")
-        _explain_marks(columns)
+    _show_headline(submission)
+    if place := submission.get("queue_place"):
+        _say(f"Place in the queue: {place:,}")
+    if _is_blind(submission):
+        _say("The round is blind, so its scores are hidden until the organizers reveal them.")
+    _show_scores(submission)
     if figures := submission.get("figures"):
         print()
         _table(([f["label"], str(f["value"]), f["remark"] or ""] for f in figures), "<><")
@@ -47,6 +47,60 @@ def show_submission(submission: Json, whole_log: bool = False) -> None:
     show_notices(submission)
 
 
+def show_described(submission: Json) -> None:
+    _show_headline(submission)
+    told = submission | {"links": " ".join(submission["links"])}
+    keys = ("name", "description", "links", "training_data", "training_condition", "visibility")
+    _table(([key.replace("_", " ").capitalize(), told[key]] for key in keys if told[key]), "<<")
+
+
+def show_ending(submission: Json) -> None:
+    _show_headline(submission)
+    if submission["message"]:
+        _say(submission["message"])
+
+
+def _show_headline(submission: Json) -> None:
+    noun = "Trial" if submission.get("is_trial") else "Submission"
+    rank = f", rank {submission['rank']}" if submission.get("rank") else ""
+    state = f"{submission['status']}{rank}{_bracketed(_marks(submission))}"
+    _say(f"{noun} {submission['id']} is {state}: {submission['url']}")
+    if reason := submission.get("disqualification"):
+        _say(f"Disqualified: {reason}")
+
+
+def _marks(submission: Json) -> list[str]:
+    marks = {
+        "final": submission.get("final"),
+        "withdrawn": submission.get("withdrawn"),
+        "private": submission.get("visibility") == "private",
+        "anonymous": submission.get("visibility") == "anonymous",
+        "disqualified": submission.get("disqualification"),
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def _bracketed(words: Sequence[str]) -> str:
+    return f" ({', '.join(words)})" if words else ""
+
+
+def _is_blind(submission: Json) -> bool:
+    has_none = submission.get("metrics") == {} and not submission.get("private_metrics")
+    return submission["status"] == "scored" and has_none
+
+
+def _show_scores(submission: Json) -> None:
+    private = submission.get("private_metrics")
+    # Where a test set has no public split, the ranked metric is the only one that the reply describes.
+    if not (columns := submission.get("columns") or ([submission["ranked_metric"]] if private else [])):
+        return
+    splits = [submission["metrics"], *([private] if private else [])]
+    rows = [[_heading(c), *(_number(c, scores) for scores in splits), c["description"]] for c in columns]
+    print()
+    _table([["", "Public", "Private", ""], *rows] if private else rows, "<" + ">" * len(splits) + "<")
+    _explain_marks(columns)
+
+
 def _show_missing_video(conditions: Sequence[Json], columns: Sequence[Json]) -> None:
     columns = [c for c in columns if any(c["key"] in condition["metrics"] for condition in conditions)]
     rows = [[row["title"], *(_number(c, row["metrics"]) for c in columns)] for row in conditions]
@@ -62,6 +116,35 @@ def _show_log(submission: Json, is_whole: bool) -> None:
     shown = lines if is_whole else [line[:LOG_COLUMNS_SHOWN] for line in lines[-LOG_LINES_SHOWN:]]
     rest = f" (its end; for all of it, run: avb status {submission['id']} --log)" if shown != lines else ""
     print("", f"Log{rest}:", *shown, sep="\n")
+
+
+def show_registration(registration: Json) -> None:
+    challenge = registration["challenge"]
+    if registration["state"] == "awaiting_approval":
+        _say(f"{registration['message']} To look again, run: avb join {challenge}")
+    else:
+        team = f", in the team {registration['team']}" if registration["team"] else ""
+        _say(f"You can take part in {challenge}{team}. To list its tracks, run: avb board {challenge}")
+
+
+def show_downloaded(downloaded: Json) -> None:
+    _say(f"Wrote {downloaded['files']:,} files ({decimal(downloaded['size'])}) in {downloaded['folder']}.")
+    if sample := downloaded["sample_submission"]:
+        command = ["avb", "submit", downloaded["challenge"], downloaded["track"], sample, "--wait"]
+        print("\nTo submit the sample submission, which counts against your quota:")
+        _say(f"  {shlex.join(command)}")
+    else:
+        _say("There is no sample submission. To start a model for the server to run: avb init PROTOCOL")
+
+
+def show_definition(definition: Json) -> None:
+    _say(f"Applied {definition['slug']}{', as a draft' if definition.get('draft') else ''}.")
+    rows = [
+        [track["slug"], track["protocol"], track["test_set_name"], track["test_set"][: len("sha256:") + 12]]
+        for track in definition["tracks"]
+    ]
+    _table([["Track", "Protocol", "Test set", ""], *rows], "<<<<")
+    _say(f"Rounds: {', '.join(round_['slug'] for round_ in definition['rounds'])}")
 
 
 def show_started(started: Json) -> None:
@@ -100,8 +183,8 @@ def show_submissions(listing: Json) -> None:
             str(item["id"]),
             f"{item['challenge']} {item['track']}",
             item["name"],
-            item["status"] + (" (trial)" if item.get("is_trial") else ""),
-            _number(item["ranked_metric"], item["metrics"]),
+            item["status"] + _bracketed((["trial"] if item.get("is_trial") else []) + _marks(item)),
+            "hidden" if _is_blind(item) else _number(item["ranked_metric"], item["metrics"]),
             _heading(item["ranked_metric"]),
         ]
         for item in listing["results"]
@@ -120,6 +203,7 @@ def show_challenges(challenges: Sequence[Json]) -> None:
 
 def show_board(board: Json) -> None:
     where = [f"Test set {board['test_set']['name']}", f"round {board['round']}", f"{board['split']} split"]
+    where += [f"version {board['version']}"] if "version" in board else []
     where += [f"{key} {value}" for key, value in board["group"].items()]
     where += [f"division {board['division']}"] if board["division"] != board["divisions"][0] else []
     _say(", ".join(where) + (" (demo data)" if board["is_demo"] else ""))
@@ -185,8 +269,14 @@ def _say(text: str) -> None:
     print(printable(text))
 
 
+def warn(text: str) -> None:
+    print(*printable_lines(text), sep="\n", file=sys.stderr)
+
+
 def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(
+        character if character.isprintable() else " " for character in ESCAPE_SEQUENCE.sub("", text)
+    )
 
 
 def printable_lines(text: str) -> list[str]:

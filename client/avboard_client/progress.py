@@ -42,6 +42,9 @@ class Meter:
         detail = f"{decimal(done)} of {decimal(total)}{time_left(self._estimate(done, total))}"
         self._show(self.label, detail, done, total)
 
+    def show_arrived(self, files: int, size: int) -> None:
+        self._show(self.label, f"{decimal(size)} in {files:,} files")
+
     def show_count(self, done: int, total: int) -> None:
         self.show_work(self.label, done, total, self._estimate(done, total))
 

@@ -1,14 +1,17 @@
 """The API's requests."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 import httpx
 
 from avboard_client.credentials import Credentials
+from avboard_client.entries import Entry
 from avboard_client.errors import Failure, Unreachable
+from avboard_client.language import preferred_language
 
 Json = dict[str, Any]
 
@@ -16,6 +19,7 @@ TIMEOUT = httpx.Timeout(300, connect=10)
 # For requests that are tried again, so that a connection that has gone silent is soon replaced.
 RETRY_TIMEOUT = httpx.Timeout(90, connect=10)
 BOARD_PAGE_SIZE = 1000
+DOWNLOAD_BLOCK_BYTES = 2**16
 
 
 class Track(NamedTuple):
@@ -31,14 +35,14 @@ class Server:
             raise Failure("bad_token", "That is not an API token. Copy it again from /accounts/tokens/.")
         self.url = credentials.url
         headers = {"Authorization": f"Token {credentials.token}"} if credentials.token else {}
-        self.http = httpx.Client(headers=headers, timeout=TIMEOUT)
+        self.http = httpx.Client(headers=headers | {"Accept-Language": preferred_language()}, timeout=TIMEOUT)
 
     def account(self) -> Json:
         return dict(self._request("GET", "me/"))
 
     def challenges(self, only: str | None) -> list[Json]:
         if only:
-            return [self._request("GET", f"challenges/{quote(only, safe='')}/")]
+            return [self._request("GET", _challenge_path(only))]
         return list(self._request("GET", "challenges/"))
 
     def track(self, challenge: str, slug: str) -> Track:
@@ -51,6 +55,21 @@ class Server:
         return Track(
             _track_path(challenge, slug), found["takes_audio"], found["takes_outputs"], found["takes_bundles"]
         )
+
+    def registration(self, challenge: str) -> Json:
+        return dict(self._request("GET", _challenge_path(challenge) + "registration/"))
+
+    def register(self, challenge: str, terms_sha256: str, note: str) -> Json:
+        acceptance = {"terms_sha256": terms_sha256, "note": note}
+        return dict(self._request("POST", _challenge_path(challenge) + "registration/", json=acceptance))
+
+    def inputs(self, track: Track, round_: str | None, with_media: bool) -> Generator[bytes, None, None]:
+        query = {"media": with_media} | ({"round": round_} if round_ else {})
+        with self._stream("GET", track.path + "inputs/", params=query) as response:
+            if not response.is_success or response.headers.get("Content-Type") != "application/x-tar":
+                self._read_json(response)
+                raise _not_avboard(response)
+            yield from response.iter_bytes(DOWNLOAD_BLOCK_BYTES)
 
     def runtimes(self, track: Track) -> list[Json]:
         return list(self._request("GET", track.path + "runtimes/"))
@@ -66,7 +85,8 @@ class Server:
         form = {"data": {"declarations": json.dumps(declared)}, "files": {"file": (file_name, file)}}
         return dict(self._request("POST", track.path + "check/", **form))
 
-    def begin_upload(self, track: Track, description: Json) -> Json:
+    def begin_upload(self, track: Track, entry: Entry, file: Json) -> Json:
+        description = file | entry.as_json()
         return dict(self._request("POST", track.path + "uploads/", json=description, timeout=RETRY_TIMEOUT))
 
     def upload(self, id_: str) -> Json:
@@ -82,10 +102,8 @@ class Server:
     def finish_upload(self, id_: str) -> Json:
         return dict(self._request("POST", f"uploads/{id_}/submit/"))
 
-    def submit(
-        self, track: Track, file_name: str, file: IO[bytes], name: str, declared: Mapping[str, str]
-    ) -> Json:
-        fields = {"name": name, "declarations": json.dumps(declared)}
+    def submit(self, track: Track, file_name: str, file: IO[bytes], entry: Entry) -> Json:
+        fields = entry.as_form()
         return self._submit(track.path + "submissions/", data=fields, files={"file": (file_name, file)})
 
     def submit_trial(self, id_: int) -> Json:
@@ -99,6 +117,15 @@ class Server:
 
     def submission(self, id_: int) -> Json:
         return dict(self._request("GET", f"submissions/{id_}/"))
+
+    def edit(self, id_: int, changes: Json) -> Json:
+        return dict(self._request("PATCH", f"submissions/{id_}/", json=changes))
+
+    def cancel(self, id_: int) -> Json:
+        return dict(self._request("POST", f"submissions/{id_}/cancel/"))
+
+    def withdraw(self, id_: int) -> Json:
+        return dict(self._request("POST", f"submissions/{id_}/withdraw/"))
 
     def submissions(self, count: int) -> Json:
         return dict(self._request("GET", "submissions/", params={"page_size": count}))
@@ -114,11 +141,35 @@ class Server:
             if not page["next"] or (top and len(rows) >= top):
                 return page | {"results": rows[:top], "next": None, "previous": None}
 
+    def assets(self) -> list[Json]:
+        return list(self._request("GET", "assets/"))
+
+    def begin_asset(self, kind: str, file: Json) -> Json:
+        return dict(
+            self._request("POST", "assets/uploads/", json=file | {"kind": kind}, timeout=RETRY_TIMEOUT)
+        )
+
+    def apply(self, definition: Json, rescore: bool) -> Json:
+        # A time without a zone stays so, for the server to refuse.
+        body = json.dumps(definition, ensure_ascii=False, default=lambda moment: moment.isoformat())
+        options = {"params": {"rescore": rescore}, "headers": {"Content-Type": "application/json"}}
+        path = _challenge_path(definition["slug"]) + "definition/"
+        return dict(self._request("PUT", path, content=body, **options))
+
     def _request(self, method: str, path: str, **options: Any) -> Any:
+        with self._stream(method, path, **options) as response:
+            return self._read_json(response)
+
+    @contextmanager
+    def _stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
-            response = self.http.request(method, f"{self.url}/api/v1/{path}", **options)
-        except (httpx.InvalidURL, httpx.TransportError) as error:
+            with self.http.stream(method, f"{self.url}/api/v1/{path}", **options) as response:
+                yield response
+        except (httpx.InvalidURL, httpx.RequestError) as error:
             raise Unreachable("unreachable", f"Cannot reach {self.url}: {str(error).rstrip('.')}.") from None
+
+    def _read_json(self, response: httpx.Response) -> Any:
+        response.read()
         if response.is_server_error or response.status_code == httpx.codes.REQUEST_TIMEOUT:
             raise Unreachable("server_error", f"{self.url} failed with status {response.status_code}.")
         if response.status_code == httpx.codes.UNAUTHORIZED:
@@ -133,12 +184,20 @@ class Server:
                 return body
             raise Failure(body["code"], body["detail"])
         except (KeyError, TypeError, ValueError):
-            raise Failure(
-                "not_avboard",
-                f"{response.url} answered with status {response.status_code}, and not as avboard's API does. "
-                "Check the server's address, and the names that you gave.",
-            ) from None
+            raise _not_avboard(response) from None
+
+
+def _not_avboard(response: httpx.Response) -> Failure:
+    return Failure(
+        "not_avboard",
+        f"{response.url} answered with status {response.status_code}, and not as avboard's API does. "
+        "Check the server's address, and the names that you gave.",
+    )
+
+
+def _challenge_path(challenge: str) -> str:
+    return f"challenges/{quote(challenge, safe='')}/"
 
 
 def _track_path(challenge: str, track: str) -> str:
-    return f"challenges/{quote(challenge, safe='')}/tracks/{quote(track, safe='')}/"
+    return f"{_challenge_path(challenge)}tracks/{quote(track, safe='')}/"

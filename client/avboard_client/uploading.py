@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from avboard_client.bundles import WEIGHTS_SUFFIXES, is_bundle, is_weights
-from avboard_client.chunks import send_in_chunks
+from avboard_client.chunks import Parcel, send_in_chunks
 from avboard_client.display import show_notices
+from avboard_client.entries import Entry
 from avboard_client.errors import Failure, file_errors
 from avboard_client.listing import list_files, unchecked
 from avboard_client.packing import audio_content, model_content, name_of, transcripts_file
@@ -26,27 +28,19 @@ def check(server: Server, track: Track, path: Path, declared: Mapping[str, str])
             return server.check_transcripts(track, name_of(path), file, declared)
 
 
-def upload(
-    server: Server,
-    track: Track,
-    path: Path,
-    name: str,
-    declared: Mapping[str, str],
-    trial: bool = False,
-    architecture: str = "",
-) -> Json:
-    details = {"name": name, "declarations": declared, "trial": trial, "architecture": architecture}
+def upload(server: Server, track: Track, path: Path, entry: Entry) -> Json:
+    begin = partial(server.begin_upload, track, entry)
     with file_errors("read"):
-        if _is_model(track, path, trial, architecture):
+        if _is_model(track, path, entry.trial, entry.architecture):
             # The server knows bare weights by their suffix, which a folder's name may happen to end in.
             suffix = ".tar" if path.is_dir() and name_of(path).lower().endswith(WEIGHTS_SUFFIXES) else ""
-            return send_in_chunks(server, track, name_of(path) + suffix, model_content(path), details)
+            return send_in_chunks(server, begin, Parcel(name_of(path) + suffix, model_content(path)))
         if track.takes_audio:
             show_notices(_check_audio(server, track, path))
-            return send_in_chunks(server, track, name_of(path), audio_content(path), details)
+            return send_in_chunks(server, begin, Parcel(name_of(path), audio_content(path)))
         # The server checks transcripts as it takes them.
         with _open_transcripts(path) as file:
-            return server.submit(track, name_of(path), file, name, declared)
+            return server.submit(track, name_of(path), file, entry)
 
 
 def _is_model(track: Track, path: Path, trial: bool = False, architecture: str = "") -> bool:

@@ -37,6 +37,8 @@ def wait_for(server: Server, id_: int, every_metric: bool) -> Json:
 def _show(submission: Json, meter: Meter) -> None:
     if progress := submission["progress"]:
         meter.show_work(progress["label"], progress["done"], progress["total"], progress["seconds_left"])
+    elif place := submission.get("queue_place"):
+        meter.show_state(f"Queued, place {place:,}")
     elif submission["status"] == "scored":
         meter.show_state(f"Waiting for {', '.join(submission['pending'])}")
     else:

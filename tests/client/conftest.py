@@ -47,6 +47,7 @@ def server(monkeypatch, tmp_path):
             "uploads/u/submit/": receipt,
             "submissions/7/": state.submission,
             "submissions/6/submit/": receipt,
+            "submissions/7/cancel/": receipt | {"status": "cancelled", "message": "It cost no quota."},
         }
         return httpx.Response(200, json=replies[path])
 
