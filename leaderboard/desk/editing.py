@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from evaluator.messages import Refusal
+from evaluator.protocols import PROTOCOLS
 from evaluator.readers.toml import parse_toml
 from leaderboard.challenges.apply import apply_as
 from leaderboard.challenges.assets import read_asset_form, take_posted_asset
@@ -67,7 +68,7 @@ def create(request: HttpRequest) -> HttpResponse:
     return _edit(
         request,
         None,
-        {"form": form, "heading": gettext("New challenge")},
+        {"form": form, "heading": gettext("New challenge"), "protocols": PROTOCOLS.values()},
         form.edited if form.is_valid() else None,
     )
 
@@ -98,8 +99,12 @@ def section(request: HttpRequest, challenge: Challenge, kind: str, slug: str = "
             round_.get("tracks", {}).pop(slug, None)
         return values
 
-    names = {"tracks": gettext("Track"), "rounds": gettext("Round"), "pages": gettext("Page")}
-    context = {"form": form, "heading": f"{names[kind]} {slug}", "can_remove": bool(slug)}
+    new, existing = {
+        "tracks": (gettext("Add a track"), gettext("The track “%s”")),
+        "rounds": (gettext("Add a round"), gettext("The round “%s”")),
+        "pages": (gettext("Add a page"), gettext("The page “%s”")),
+    }[kind]
+    context = {"form": form, "heading": existing % slug if slug else new, "can_remove": bool(slug)}
     return _edit(request, challenge, context, edited if is_removal or form.is_valid() else None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -54,6 +55,15 @@ class Prose(forms.CharField):
         return super().to_python(value and value.replace("\r\n", "\n"))
 
 
+@dataclass
+class Part:
+    """Fields that are drawn under one heading."""
+
+    title: str
+    is_folded: bool
+    fields: list[forms.BoundField]
+
+
 class TableForm(forms.Form):
     """A field's name is its key's path.
 
@@ -63,6 +73,7 @@ class TableForm(forms.Form):
     def __init__(self, data: Any, table: Values, definition: Values, sources: Sources) -> None:
         super().__init__(data, label_suffix="")
         self.table, self.definition, self.sources = table, definition, sources
+        self.parts = [Part("", False, [])]
         self.add_fields()
         for name, field in self.fields.items():
             field.required = field.required and name in ("slug", "protocol", "test_set")
@@ -91,6 +102,10 @@ class TableForm(forms.Form):
     def add(self, name: str, field: forms.Field, label: str, help_: str = "") -> None:
         field.label, field.help_text = label, help_
         self.fields[name] = field
+        self.parts[-1].fields.append(self[name])
+
+    def begin_part(self, title: str, is_folded: bool = False) -> None:
+        self.parts.append(Part(title, is_folded, []))
 
     def add_slug(self) -> None:
         if not self.table:
@@ -140,7 +155,7 @@ class ChallengeForm(TableForm):
         self.add_texts("title", _("Title"))
         self.add_texts("description", _("Description"), 4, _("In Markdown."))
         self.add("organizers", Lines(), _("Organizers"), _("A username on each line. You stay one of them."))
-        self.add_number("max_team_size", _("Most members in a team"))
+        self.add_number("max_team_size", _("Most members in a team"), help_=_("Empty for no limit."))
         self.add("approval", forms.BooleanField(), _("Entrants need an organizer's approval"))
         self.add("draft", forms.BooleanField(), _("Draft: only organizers can see it"))
 
@@ -160,6 +175,7 @@ class TrackForm(TableForm):
         )
         self.add("shares_inputs", forms.BooleanField(initial=True), _("Entrants may download the inputs"))
         self.add("references_obtainable", forms.BooleanField(), _("The references can be obtained elsewhere"))
+        self.begin_part(_("Scores by group"), is_folded=True)
         self.add(
             "groups",
             Lines(),
@@ -168,6 +184,7 @@ class TrackForm(TableForm):
         )
         self.add("bins", Bins(), _("Bins"), _("A line for each numeric field, such as: snr = 0, 10"))
         self.add_number("min_group_size", _("Smallest group that is shown"), 5)
+        self.begin_part(_("Judges of audio"), is_folded=True)
         self.add(
             "judges.asr",
             forms.CharField(),
@@ -175,6 +192,7 @@ class TrackForm(TableForm):
             _("For audio: a Whisper model that the server has fetched."),
         )
         self.add("judges.speaker", forms.CharField(), _("Speaker judge"))
+        self.begin_part(_("Bundles"), is_folded=True)
         kinds = [("outputs", _("Outputs")), ("bundles", _("Bundles"))]
         self.add(
             "accepts",
@@ -215,18 +233,26 @@ class RoundForm(TableForm):
     def add_fields(self) -> None:
         self.add_slug()
         self.add_texts("title", _("Title"))
-        self.add("zone", forms.ChoiceField(choices=_zones(), initial="UTC"), _("Time zone"))
+        self.begin_part(_("Dates"))
+        self.add(
+            "zone",
+            forms.ChoiceField(choices=_zones(), initial="UTC"),
+            _("Time zone"),
+            _("Of the two times below. Each reader sees them in their own."),
+        )
         for name, label in (("opens", _("Opens")), ("closes", _("Deadline"))):
             widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
             self.add(name, forms.DateTimeField(widget=widget), label, _("Empty for no bound."))
-        self.add_number(
-            "submissions_per_day", _("Submissions a day"), 5, _("Quotas are for each team and track.")
-        )
-        self.add_number("submissions_per_round", _("Submissions in all"))
-        self.add_number("compute_minutes", _("Minutes of compute for bundles"))
+        self.begin_part(_("Quota, for each team and track"))
+        self.add_number("submissions_per_day", _("Submissions a day"), 5)
+        unlimited = _("Empty for no limit.")
+        self.add_number("submissions_per_round", _("Submissions in all"), help_=unlimited)
+        self.add_number("compute_minutes", _("Minutes of compute for bundles"), help_=unlimited)
         self.add_number("final_entries", _("Final entries that a team may choose"), 1)
+        self.begin_part(_("Who sees its scores"))
         self.add("blind", forms.BooleanField(), _("Blind: no score is shown before the reveal"))
         self.add("revealed", forms.BooleanField(), _("Revealed: everyone sees all its scores"))
+        self.begin_part(_("Judges of audio"), is_folded=True)
         self.add(
             "metrics",
             Lines(),
@@ -235,6 +261,7 @@ class RoundForm(TableForm):
         )
         judged = [("all", _("Every entry")), ("best", _("Each team's best"))]
         self.add("slow_judges", forms.ChoiceField(choices=judged, initial="all"), _("Slow judges run on"))
+        self.begin_part(_("Test sets of this round"), is_folded=True)
         for track in self.definition["tracks"]:
             self.add_test_set(
                 f"tracks.{track['slug']}.test_set", _("Test set of %s") % track["slug"], _("The track's own")

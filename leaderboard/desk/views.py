@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -51,8 +52,8 @@ def at_the_desk(
 @at_the_desk
 def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     if request.method == "POST":
-        with reporting(request, gettext("Done.")):
-            _act_on_challenge(request, challenge)
+        with reporting(request):
+            messages.success(request, _act_on_challenge(request, challenge))
         return redirect("desk", challenge.slug)
     boards = Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
     waiting = _submissions(challenge).filter(status__in=PENDING).order_by("id")
@@ -98,7 +99,7 @@ def entrants(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         "search": request.GET.get("search", "").replace("\0", "").strip(),
     }
     if request.method == "POST":
-        with reporting(request, gettext("Done.")):
+        with reporting(request):
             context |= _act_on_entrant(request, challenge)
         if "reset_link" not in context:
             return redirect(request.get_full_path())
@@ -136,16 +137,19 @@ def team(request: HttpRequest, challenge: Challenge, id: int) -> HttpResponse:
         }
         return render(request, "desk/team.html", context)
     actor, form = user_of(request), request.POST
-    with reporting(request, gettext("Done.")):
+    with reporting(request):
         if form.get("action") == "grant":
             board = get_object_or_404(boards, id=number_in(form, "board"))
             actions.grant(
                 actor, found, board, number_in(form, "submissions"), number_in(form, "compute_minutes")
             )
+            messages.success(request, gettext("Granted. The team can use it at once."))
+        elif form.get("action") == "reinstate":
+            actions.judge_team(actor, found, None)
+            messages.success(request, gettext("The team is reinstated."))
         else:
-            actions.judge_team(
-                actor, found, None if form.get("action") == "reinstate" else form.get("reason", "")
-            )
+            actions.judge_team(actor, found, form.get("reason", ""))
+            messages.success(request, gettext("The team is disqualified, and has left every board."))
     return redirect("desk_team", challenge.slug, id)
 
 
@@ -155,19 +159,24 @@ def audit(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     return render(request, "desk/audit.html", {"challenge": challenge, "page": page})
 
 
-def _act_on_challenge(request: HttpRequest, challenge: Challenge) -> None:
+def _act_on_challenge(request: HttpRequest, challenge: Challenge) -> str:
+    """Gives what to tell the organizer."""
     actor, form, values = user_of(request), request.POST, challenge.definition.values
     match form.get("action"):
         case "reveal":
-            actions.reveal(actor, get_object_or_404(challenge.rounds, id=number_in(form, "round")))
+            actions.reveal(actor, round_ := get_object_or_404(challenge.rounds, id=number_in(form, "round")))
+            return gettext("The scores of “%(round)s” are revealed.") % {"round": round_.title}
         case "publish":
             apply_as(actor, values | {"draft": False}, based_on=values)
+            return gettext("Published. Everyone can now see the challenge.")
         case "rescore":
             apply_as(actor, values, rescore=True, based_on=values)
+            return gettext("The re-score has begun.")
         case "notice":
             actions.post_notice(
                 actor, challenge, {language: form.get(language, "") for language in LANGUAGES}
             )
+            return gettext("The notice is on the challenge's page.")
         case _:
             raise Http404
 
@@ -182,10 +191,13 @@ def _act_on_entrant(request: HttpRequest, challenge: Challenge) -> dict[str, str
         }
     if action == "remove":
         actions.remove_member(actor, challenge, user)
+        said = gettext("%(name)s is out of the team.")
     elif action in ("approve", "decline"):
         actions.decide(actor, challenge, user, action == "approve")
+        said = gettext("Approved %(name)s.") if action == "approve" else gettext("Declined %(name)s.")
     else:
         raise Http404
+    messages.success(request, said % {"name": user.username})
     return {}
 
 

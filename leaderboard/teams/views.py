@@ -1,3 +1,4 @@
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -19,8 +20,8 @@ from leaderboard.teams.registering import obstacle, register
 def team(request: HttpRequest, challenge: str) -> HttpResponse:
     user, found = user_of(request), find_challenge(request.user, challenge)
     if request.method == "POST":
-        with reporting(request, gettext("Done.")):
-            _act(request, found)
+        with reporting(request):
+            messages.success(request, _act(request, found))
         return redirect("team", challenge)
     own, barrier = team_of(user, found), obstacle(user, found)
     boards = [
@@ -30,6 +31,7 @@ def team(request: HttpRequest, challenge: str) -> HttpResponse:
         "challenge": found,
         "team": own,
         "must_register": barrier and barrier.message.code == "not_registered",
+        "awaits_approval": barrier and barrier.message.code == "awaiting_approval",
         "obstacle": barrier and barrier.message.render(gettext),
         "terms": found.pages.filter(slug=TERMS_PAGE).first(),
         "received": user.invitations.filter(team__challenge=found).select_related("team"),
@@ -38,21 +40,28 @@ def team(request: HttpRequest, challenge: str) -> HttpResponse:
     return render(request, "teams/team.html", context)
 
 
-def _act(request: HttpRequest, challenge: Challenge) -> None:
+def _act(request: HttpRequest, challenge: Challenge) -> str:
+    """Gives what to tell the entrant."""
     user, form = user_of(request), request.POST
     id_ = number_in(form, "invitation")
     match form.get("action"):
         case "register":
             register(user, challenge, form.get("terms", ""), form.get("note", ""))
+            return gettext("You are registered.")
         case "rename":
             changes.rename(user, challenge, form.get("name", ""))
+            return gettext("The team is renamed.")
         case "invite":
             changes.invite(user, challenge, form.get("username", ""))
+            return gettext("Invited. They can accept on this page, under their own login.")
         case "accept":
             changes.accept_invitation(user, challenge, id_)
+            return gettext("You have joined the team.")
         case "drop":
             changes.drop_invitation(user, challenge, id_)
+            return gettext("The invitation is closed.")
         case "leave":
             changes.leave(user, challenge)
+            return gettext("You have left the team.")
         case _:
             raise Http404

@@ -115,7 +115,7 @@ def test_a_blind_round_shows_nothing_until_it_is_revealed(scene, chair):
         403,
         404,
     )
-    assert chair.act(DESK, "reveal", round=Round.objects.get().id) == "Done."
+    assert chair.act(DESK, "reveal", round=Round.objects.get().id).endswith("are revealed.")
     assert (ranking(), ranking(split="private")) == ([(1, "lab", 7.5)], [(1, "lab", 17.5)])
 
 

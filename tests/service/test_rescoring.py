@@ -93,7 +93,7 @@ def test_a_new_protocol_version_is_taken_up_at_the_desk(chair, labs, monkeypatch
     ann, *_ = labs
     monkeypatch.setattr(PROTOCOLS["lrs2-id"], "version", 2)
     assert ann.send(hypotheses()).json()["code"] == "needs_rescore"
-    assert chair.act(DESK, "rescore") == "Done."
+    assert chair.act(DESK, "rescore") == "The re-score has begun."
     work()
     assert (ann.enter(hypotheses())["provenance"]["protocol_version"], len(ranking())) == (2, 2)
 

@@ -16,10 +16,11 @@ from tests.service.scene import (
 
 TERMS = "[[pages]]\nslug = 'terms'\ntext = '%s'\n"
 REGISTRATION = "/api/v1/challenges/c/registration/"
+JOINED = "You have joined the team."
 
 
 def join(host, guest):
-    assert host.act(TEAM, "invite", username=guest.user.username.upper()) == "Done."
+    assert host.act(TEAM, "invite", username=guest.user.username.upper()).startswith("Invited.")
     return guest.act(TEAM, "accept", invitation=Invitation.objects.get(user=guest.user).id)
 
 
@@ -31,7 +32,7 @@ def people(scene):
 
 def test_members_share_entries_and_quota(people):
     ann, bob, cem = people
-    assert (ann.act(TEAM, "rename", name=" Lip  lab "), join(ann, bob)) == ("Done.", "Done.")
+    assert (ann.act(TEAM, "rename", name=" Lip  lab "), join(ann, bob)) == ("The team is renamed.", JOINED)
     id_ = ann.enter(hypotheses([0]))["id"]
     assert (bob.submission(id_)["team"], cem.submission(id_)["code"]) == ("Lip lab", "not_found")
     assert [bob.send(hypotheses()).status_code, ann.send(hypotheses()).status_code] == [201, 429]
@@ -52,7 +53,7 @@ def test_only_its_guest_can_use_an_invitation(people):
 def test_no_one_leaves_a_team_that_has_submitted(people):
     ann, bob, cem = people
     join(ann, bob)
-    assert (bob.act(TEAM, "leave"), join(ann, bob)) == ("Done.", "Done.")
+    assert (bob.act(TEAM, "leave"), join(ann, bob)) == ("You have left the team.", JOINED)
     ann.enter(hypotheses())
     assert "second quota" in bob.act(TEAM, "leave")
     assert "second quota" in join(cem, bob)
@@ -62,7 +63,7 @@ def test_a_merge_adds_up_what_was_spent(people):
     ann, bob, cem = people
     for entrant, wrong in ((ann, [0, 1]), (bob, [0]), (cem, [0, 1, 2])):
         entrant.enter(hypotheses(wrong))
-    assert join(ann, bob) == "Done."
+    assert join(ann, bob) == JOINED
     assert (ranking(), bob.send(hypotheses()).status_code) == ([(1, "ann", 2.5), (2, "cem", 7.5)], 429)
     assert "more than one team's quota" in join(ann, cem)
     assert (len(ranking()), Team.objects.count()) == (2, 2)
@@ -73,7 +74,7 @@ def test_a_merge_leaves_a_closed_round_as_it_was(people):
     ann.enter(hypotheses([0, 1]))
     id_ = bob.enter(hypotheses([0]))["id"]
     close_round()
-    assert join(ann, bob) == "Done."
+    assert join(ann, bob) == JOINED
     assert ranking() == [(1, "bob", 2.5), (2, "ann", 5)]
     assert ann.submission(id_)["status"] == bob.submission(id_)["status"] == "scored"
 
