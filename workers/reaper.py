@@ -23,10 +23,7 @@ SWEEPS_PER_LEASE = 5
 MOST_REPEATED_PER_QUEUE = 50
 GAVE_UP = message(
     "service_failed",
-    gettext_noop(
-        "Scoring failed %(attempts)s times on our side. It cost no quota. Submit again, and tell the "
-        "organizers if it fails once more."
-    ),
+    gettext_noop("Scoring failed %(attempts)s times on our side. Tell the organizers, who can retry it."),
     attempts=MOST_ATTEMPTS,
 )
 

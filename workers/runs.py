@@ -14,9 +14,11 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
+from evaluator.cache import cache_folder
 from evaluator.checkpoints import lookahead
 from evaluator.checkpoints.bundles import Bundle, add_weights, unpack
 from evaluator.checkpoints.failures import BundleFailure
+from evaluator.checkpoints.inputs import read_inputs
 from evaluator.checkpoints.launching import Launcher
 from evaluator.checkpoints.missing_video import CONDITIONS
 from evaluator.checkpoints.outputs import OutputWriter
@@ -28,6 +30,8 @@ from evaluator.limits import Limits
 from evaluator.messages import message
 from evaluator.testset import PUBLIC, SAMPLE, TestSet
 from leaderboard.challenges.architectures import architecture_path
+from leaderboard.challenges.models import Board
+from leaderboard.challenges.testsets import load_whole
 from leaderboard.storage import FileOnDisk, discard_on_commit
 from leaderboard.submissions.models import Evaluation, Run, Status, Submission
 from leaderboard.submissions.quota import allowance
@@ -38,6 +42,8 @@ from workers.scratch import scratch_folder
 
 def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Recording:
     submission, track = evaluation.submission, evaluation.board.track
+    if evaluation.split == SAMPLE:
+        _require_readable_inputs(evaluation.board, lease)
     with _launcher(evaluation, lease) as (launcher, scratch):
         given = launcher.bundle.settings
         declarations = track.protocol.declare_run(
@@ -74,7 +80,7 @@ def profile(evaluation: Evaluation, sample: TestSet, lease: Lease) -> Recording:
         launcher.log.note("Measuring the profile")
         speaker = sample.utterances[0]["speaker"] if launcher.bundle.settings.per_speaker else None
         try:
-            measured = measure_profile(launcher, speaker)
+            measured = measure_profile(launcher, speaker, lease.advance)
         except BundleFailure as failure:
             template = gettext_noop("Its profile, on 2 s of noise, could not be measured. %(failure)s")
             if budget is not None:
@@ -125,6 +131,17 @@ def _launcher(evaluation: Evaluation, lease: Lease) -> Iterator[tuple[Launcher, 
             )
     finally:
         rmtree(scratch, ignore_errors=True)
+
+
+def _require_readable_inputs(board: Board, lease: Lease) -> None:
+    """Once for each test set, and before any hidden input, so that a damaged file costs no one quota."""
+    test_set = load_whole(sha256 := board.test_set.sha256)
+    for name in board.track.rules.inputs:
+        if not (mark := cache_folder("references") / f"{sha256}.{name}.read").exists():
+            for utterance in test_set.utterances:
+                read_inputs(test_set, utterance, [name])
+                lease.advance(0)
+            mark.touch()
 
 
 def _within_compute_quota(limits: Limits, evaluation: Evaluation) -> Limits:

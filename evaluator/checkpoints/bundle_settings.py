@@ -20,12 +20,16 @@ def _lower(value: Any) -> Any:
 
 
 def _largest(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value)
     steps = value if isinstance(value, list) else [value]
     return max(map(int, steps)) if steps and all(str(step).isdecimal() for step in steps) else value
 
 
 def _class_or_none(value: Any) -> Any:
-    return None if value is False or _lower(value) in ("none", "") else value
+    if value is False or _lower(value) in ("none", "false", ""):
+        return None
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
 
 
 Prefixes = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_list)]
@@ -59,7 +63,9 @@ class AdaptationSettings(Table):
 class BundleSettings(Table):
     runtime: str = DEFAULT_RUNTIME
     frozen: Prefixes = []
-    window_seconds: Annotated[float, Field(ge=0.2, le=3600)] | None = None
+    window_seconds: (
+        Annotated[float, Field(ge=0.2, le=3600), BeforeValidator(lambda value: str(value))] | None
+    ) = None
     overlap_seconds: NotNegative = 0
     per_speaker: bool = False
     weights: Annotated[str, Field(max_length=200)] = ""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from evaluator.checkpoints.bundle_settings import FILE_NAME, BundleSettings, read_settings
 from evaluator.checkpoints.recognising import ENTRY_POINT
@@ -44,7 +44,16 @@ def unpack(path: Path, name: str, target: Path, limits: Limits) -> Bundle:
 def add_weights(architecture: Bundle, path: Path, name: str, limits: Limits) -> Bundle:
     """`architecture` is an unpacked copy."""
     limits.check_bundle_size(path.stat().st_size)
-    suffix = re.sub(r"[^.a-z0-9]", "", PurePath(name).suffix.lower())[:20]
-    place = archives.inner_path(architecture.settings.weights or f"weights{suffix}", FILE_NAME)
+    place = weights_place(architecture)
     write_members([archives.file_member(path, place)], architecture.folder, name)
     return architecture
+
+
+def weights_place(architecture: Bundle) -> str:
+    """It must be stated: under a name that `load` does not look for, an untrained model could be ranked."""
+    if not architecture.settings.weights:
+        template = gettext_noop(
+            'An architecture names the file that it loads. Add to its bundle.toml: weights = "weights.pt"'
+        )
+        raise Refusal("bad_settings", template)
+    return archives.inner_path(architecture.settings.weights, FILE_NAME)

@@ -25,7 +25,7 @@ SENTENCES = {
     "raised": gettext_noop("The bundle raised %(error)s"),
     "allocation_failed": gettext_noop("The bundle ran out of memory: %(error)s"),
     "not_text": gettext_noop("%(method)s() returned a %(type)s. Return a str."),
-    "not_samples": gettext_noop("%(method)s() returned a %(type)s. Return an array or tensor of samples."),
+    "not_samples": gettext_noop("%(method)s() returned a %(type)s. Return an array or tensor of floats."),
     "not_mono": gettext_noop("%(method)s() returned the shape %(shape)s. Return one channel: [samples]."),
     "not_a_module": gettext_noop("Adaptation needs a torch.nn.Module, but load() returned a %(type)s."),
     "empty_scope": gettext_noop(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluator.messages import Message, gettext_noop, message
 from evaluator.protocols import AnyProtocol
-from evaluator.readers.sound import decode, reading_reference, resample
+from evaluator.readers.sound import decode, expected_shapes, reading_reference, resample
 from evaluator.readers.video import FRAME_RATE, read_mouths
 from evaluator.testset import TestSet, Utterance
 
@@ -27,6 +28,18 @@ def on_offer(test_set: TestSet, allowed: Collection[str]) -> list[str]:
 def usual_inputs(protocol: AnyProtocol, test_set: TestSet) -> list[str]:
     """The protocol's own. On a test set with none of them, what it has."""
     return on_offer(test_set, protocol.inputs) or on_offer(test_set, INPUT_NAMES)
+
+
+def why_not_at_our_rate(test_set: TestSet) -> Message | None:
+    """Losing the band above 8 kHz is itself a filter, which a bundle would be credited or blamed for."""
+    if not (rates := {shape.rate for shape in expected_shapes(test_set) if shape} - {RATE}):
+        return None
+    template = gettext_noop(
+        "Bundles work at 16 kHz, but the test set has mixtures at %(rate)s Hz, so their scores do not "
+        "compare with "
+        "those of uploaded audio. Resample the test set."
+    )
+    return message("other_rate", template, rate=max(rates))
 
 
 def read_inputs(test_set: TestSet, utterance: Utterance, names: Sequence[str]) -> Inputs:

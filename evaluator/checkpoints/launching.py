@@ -25,6 +25,7 @@ INSIDE = {
     "USER": "nobody",
     "PATH": "/usr/bin:/bin",
     "LANG": "C.UTF-8",
+    "TORCHDYNAMO_DISABLE": "1",  # torch.compile needs a compiler's headers, which the sandbox lacks.
     "NUMBA_CACHE_DIR": "/tmp/numba",
     # With no network, these make the libraries fail at once rather than after minutes of retries.
     "HF_HUB_OFFLINE": "1",

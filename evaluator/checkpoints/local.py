@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.cache import cache_root, scratch_folder
 from evaluator.checkpoints.bundles import Bundle, add_weights, unpack
 from evaluator.checkpoints.canary import why_unconfined
-from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, usual_inputs
+from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, usual_inputs, why_not_at_our_rate
 from evaluator.checkpoints.launching import Launcher
 from evaluator.checkpoints.missing_video import CONDITIONS, Condition
 from evaluator.checkpoints.options import BundleOptions
@@ -21,7 +21,7 @@ from evaluator.checkpoints.running import Run
 from evaluator.checkpoints.runtimes import find_runtime
 from evaluator.declarations import Declarations
 from evaluator.limits import Limits
-from evaluator.messages import Message, Refusal, gettext_noop, quote
+from evaluator.messages import Refusal, gettext_noop, quote
 from evaluator.progress import Progress
 from evaluator.protocols import AnyProtocol
 from evaluator.protocols.base import RUNNING, Checked, Task
@@ -74,6 +74,7 @@ def run_variants(
         *map(Variant, scopes),
         *(Variant(scopes[0], c) for c in CONDITIONS.values() if options.missing_video),
     ]
+    other_rate = why_not_at_our_rate(test_set) if protocol.takes_audio else None
     with (
         scratch_folder() as scratch,
         _launcher(path, options, protocol.task, offered, limits, jobs, scratch, test_set.folder) as launcher,
@@ -81,7 +82,7 @@ def run_variants(
         settings = launcher.bundle.settings
         declarations = protocol.declare_run(declarations, settings.adaptation.steps, settings.per_speaker)
         for variant in variants:
-            notices: dict[str, Message] = {}
+            notices = {str(other_rate): other_rate} if other_rate else {}
             is_first = variant == variants[0]
             progress.start(RUNNING, len(test_set))
             with closing(OutputWriter(outputs := scratch / "outputs.tar", limits)) as writer:

@@ -1,6 +1,6 @@
 """A bundle's model, seen from outside. Replies are checked, since the bundle may have written them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite
 from typing import Any
 
@@ -10,7 +10,7 @@ from evaluator.checkpoints.bundle_settings import BundleSettings
 from evaluator.checkpoints.failures import BundleFailure, garbled
 from evaluator.checkpoints.inputs import RATE, Inputs, Samples
 from evaluator.checkpoints.process import Reply, RunnerProcess
-from evaluator.checkpoints.windows import in_windows
+from evaluator.checkpoints.windows import in_windows, windows_of
 from evaluator.limits import MEGABYTE, Limits
 from evaluator.messages import gettext_noop, printable
 from evaluator.protocols.base import Task
@@ -19,6 +19,7 @@ from evaluator.readers.audio import SLACK_SECONDS
 # Extracted audio, or the transcript after each adaptation step.
 Output = Samples | dict[int, str]
 
+ADDITIVE = {"milliseconds", "macs", "total_macs"}
 REPORTED_STEPS = (0, 1, 3, 5, 10)
 METHODS: dict[Task | None, str] = {"transcribe": "transcribe", "adapt": "transcribe", "extract": "extract"}
 # JSON writes a character beyond the basic plane as two escapes.
@@ -31,6 +32,8 @@ class Model:
     def __init__(self, process: RunnerProcess, settings: BundleSettings, limits: Limits) -> None:
         self.process, self.settings, self.limits = process, settings, limits
         self.fitted = 0
+        # Called before each request, and may raise to end the run.
+        self.check: Callable[[], object] = tuple
 
     def wait_for_runner(self, seconds: int) -> None:
         self.process.exchange(None, seconds, _slow_load(seconds), MEGABYTE)
@@ -64,7 +67,19 @@ class Model:
         )
 
     def report(self, request: str, inputs: Inputs) -> dict[str, float | str]:
-        """What the runner says of itself: only the plain numbers and short texts."""
+        """What the runner says of itself, with work added up over the windows."""
+        first, *others = (
+            self._report_whole(request, window)
+            for _, window in windows_of(inputs, self.settings.window_seconds, self.settings.overlap_seconds)
+        )
+        for key in first.keys() & ADDITIVE:
+            first[key] = sum(
+                part for said in (first, *others) if not isinstance(part := said.get(key, ""), str)
+            )
+        return first
+
+    def _report_whole(self, request: str, inputs: Inputs) -> dict[str, float | str]:
+        """Only the plain numbers and short texts."""
         reply, _ = self._ask(request, inputs, MEGABYTE)
         return {
             key: printable(value[:80]) if isinstance(value, str) else value
@@ -109,6 +124,7 @@ class Model:
         return np.asarray(np.pad(samples[:length], (0, max(0, length - len(samples))), mode), np.float32)
 
     def _ask(self, request: str, inputs: Inputs, most_bytes: int) -> Reply:
+        self.check()
         seconds = self.limits.utterance_seconds
         template = gettext_noop("The bundle took more than the limit of %(seconds)s s for one utterance.")
         too_slow = BundleFailure("too_slow", template, seconds=seconds)

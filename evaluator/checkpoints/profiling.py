@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,25 +12,38 @@ from time import perf_counter
 import numpy as np
 
 from evaluator.checkpoints import lookahead
+from evaluator.checkpoints.failures import BundleFailure
 from evaluator.checkpoints.inputs import RATE, Inputs
 from evaluator.checkpoints.launching import Launcher
 from evaluator.checkpoints.model import Model
 from evaluator.checkpoints.profile import COUNTS, Profile
 from evaluator.limits import MEGABYTE
+from evaluator.messages import gettext_noop
 from evaluator.readers.video import FRAME_RATE, MOUTH_SIZE
 
 SECONDS = 2
+MOST_MINUTES = 30
 WARM_UPS, TIMED_RUNS = 5, 50
 # What the pipes and two wake-ups may add to the runner's own figure before it is doubted.
 ROUND_TRIP_MS, ROUND_TRIP_SHARE = 5, 0.1
 
 
-def measure_profile(launcher: Launcher, speaker: str | None = None) -> Profile:
+def measure_profile(
+    launcher: Launcher, speaker: str | None = None, advance: Callable[[int], object] = int
+) -> Profile:
     """Of the model as it is, with no adaptation."""
     launcher = replace(launcher, task="transcribe") if launcher.task == "adapt" else launcher
-    settings = launcher.bundle.settings
+    settings, give_up = launcher.bundle.settings, perf_counter() + 60 * MOST_MINUTES
+
+    def check() -> None:
+        advance(0)
+        if perf_counter() > give_up:
+            template = gettext_noop("The profile took more than the limit of %(minutes)s minutes.")
+            raise BundleFailure("too_slow", template, minutes=MOST_MINUTES)
+
     profile = Profile(window_seconds=settings.window_seconds, overlap_seconds=settings.overlap_seconds)
     with launcher.start(speaker, one_core=True) as model:
+        model.check = check
         profile.latency_ms["cpu"], _ = _latency(model)
         profile.hardware["cpu"] = _processor()
         profile.peak_memory_mb["cpu"] = round(model.process.peak_bytes() / MEGABYTE)
@@ -43,6 +57,7 @@ def measure_profile(launcher: Launcher, speaker: str | None = None) -> Profile:
                 setattr(profile, key, int(count))
     if launcher.uses_gpu:
         with launcher.start(speaker) as model:
+            model.check = check
             if model.device == "cuda":
                 profile.latency_ms["gpu"], said = _latency(model)
                 profile.hardware["gpu"] = str(said.get("gpu", "GPU"))

@@ -16,7 +16,7 @@ WEIGHTS_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".bin", ".safetensors", ".on
 MOST_FILES_SEEN = 500
 MOST_BYTES_SEEN = 64 * MEGABYTE
 _OUTPUT = re.compile(r"\.(wav|flac|txt|jsonl?|[ct]sv|trn|xlsx)$", re.IGNORECASE)
-_MARKER = re.compile(r"([^/]+/)?(model\.py|bundle\.toml)")
+_MARKER = re.compile(r"([^/]+/){0,3}(model\.py|bundle\.toml)")
 
 
 def is_weights(name: str) -> bool:
@@ -39,7 +39,8 @@ def is_bundle(file: IO[bytes], name: str, limits: Limits) -> bool:
         file.seek(0)
         with archives.refusing_damage(name):
             members = archives.stream_members(file, name, limits) or ()
-            return _looks_like_bundle(archives.screened(members, name, limits), has_index)
+            plain = (member for member in members if member.is_plain)
+            return _looks_like_bundle(archives.screened(plain, name, limits), has_index)
     except Refusal:
         return False
     finally:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from errno import EINVAL
 from functools import partial
+from os import SEEK_END
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -55,6 +56,7 @@ class Member:
     path: str
     size: int
     blocks: Callable[[], Iterable[bytes]] = tuple
+    is_plain: bool = True
 
     def read(self) -> bytes:
         return b"".join(self.blocks())
@@ -108,6 +110,8 @@ def screened(
         limits.check_unpacked_size(size)
         if litter.search(path := inner_path(member.path, name)):
             continue
+        if not member.is_plain:
+            raise leaves_folder(name, member.path)
         if path in seen:
             template = gettext_noop("%(file)s holds %(member)s twice. Pack the folder again.")
             raise Refusal("repeated_file", template, file=quote(name), member=quote(path))
@@ -167,7 +171,8 @@ def open_zip(file: IO[bytes], name: str, limits: Limits) -> zipfile.ZipFile:
         limits.check_file_count(data.count(ZIP_DIRECTORY_ENTRY))
 
     # zipfile loads the whole directory, and builds an object for each entry, before it can be asked its size.
-    guarded = _Guarded(file, MEGABYTE + limits.archive_files * ZIP_DIRECTORY_BYTES_PER_FILE, check_directory)
+    longest = min(file.seek(0, SEEK_END), MEGABYTE + limits.archive_files * ZIP_DIRECTORY_BYTES_PER_FILE)
+    guarded = _Guarded(file, longest, check_directory)
     for encoding in ZIP_NAME_ENCODINGS:
         with suppress(UnicodeDecodeError):
             archive = zipfile.ZipFile(cast(IO[bytes], guarded), metadata_encoding=encoding)
@@ -192,8 +197,8 @@ def zip_members(archive: zipfile.ZipFile, name: str) -> Iterator[Member]:
 
     for entry in archive.infolist():
         if stat.S_ISLNK(entry.external_attr >> 16):
-            raise leaves_folder(name, entry.filename)
-        if not entry.filename.endswith(("/", "\\")):
+            yield Member(entry.filename, 0, is_plain=False)
+        elif not entry.filename.endswith(("/", "\\")):
             yield Member(entry.filename, entry.file_size, partial(read, entry))
 
 
@@ -214,7 +219,7 @@ def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
         elif entry.isdir():
             yield Member(FOLDER, 0)
         else:
-            raise leaves_folder(name, entry.name)
+            yield Member(entry.name, 0, is_plain=False)
 
 
 def leaves_folder(name: str, path: str) -> Refusal:

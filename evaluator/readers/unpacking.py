@@ -33,9 +33,19 @@ def unpack_into(
 
 
 def find_top(folder: Path, marker: str) -> Path | None:
-    """The folder itself, or the only one in it, that holds that file."""
-    found = [folder / marker] if (folder / marker).is_file() else [*folder.glob(f"*/{marker}")]
-    return found[0].parent if len(found) == 1 else None
+    """The folder itself, or the only one in it, that holds that file.
+
+    An archive may wrap it more than once.
+    """
+    if (folder / marker).is_file():
+        return folder
+    if len(found := list(folder.glob(f"*/{marker}"))) == 1:
+        return found[0].parent
+    return (
+        find_top(inner[0], marker)
+        if len(inner := list(folder.iterdir())) == 1 and inner[0].is_dir()
+        else None
+    )
 
 
 def write_members(members: Iterable[Member], target: Path, name: str) -> None:

@@ -54,8 +54,11 @@ def choose_standing_entries(board: Board, team_id: int) -> None:
     chosen = {
         division: id_ for split, division, id_, is_final in reversed(found) if split == PRIVATE and is_final
     }
-    has_chosen = {division for split, division, _, is_final in found if split == PUBLIC and is_final}
-    private = {division: id_ for division, id_ in public.items() if division not in has_chosen} | chosen
+    # A bundle may have failed on the private split, and then the next best stands there.
+    complete = {id_ for split, _, id_, _ in found if split == PRIVATE}
+    private = {
+        division: id_ for split, division, id_, _ in reversed(found) if split == PUBLIC and id_ in complete
+    } | chosen
     if (
         PRIVATE not in board.test_set.split_sizes
     ):  # Then the public split decides, and the choice applies to it.

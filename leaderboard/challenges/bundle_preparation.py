@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.utils.translation import gettext_noop
 
-from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, read_inputs
+from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, read_inputs, why_not_at_our_rate
 from evaluator.checkpoints.runtimes import find_runtime, unknown_runtime
 from evaluator.messages import Refusal, quote_first
 from evaluator.protocols import AnyProtocol
@@ -25,10 +25,13 @@ def prepare_bundle_rules(
     try:
         for test_set in test_sets:
             _check_test_set(test_set, protocol, inputs)
-    except Refusal:
+    except Refusal as refusal:
         if track.accepts or track.bundles:
             raise
-        return None
+        if refusal.message.code in ("no_sample_split", "no_inputs"):
+            return None
+        template = gettext_noop('%(fault)s Or take no bundles, with: accepts = ["outputs"]')
+        raise Refusal(refusal.message.code, template, fault=refusal.message) from None
 
     terms = track.bundles or BundleTerms()
     _check_terms(terms, track, protocol, inputs)
@@ -47,15 +50,18 @@ def _check_test_set(test_set: TestSet, protocol: AnyProtocol, inputs: Sequence[s
             '"split": "sample".'
         )
         raise Refusal("no_sample_split", template)
-    if not inputs or (protocol.takes_audio and "mixture" not in inputs):
+    paths = [path for name in inputs for path in test_set.column(name)]
+    absent = [path for path in paths if not (test_set.folder / path).is_file()]
+    if absent == paths or (protocol.takes_audio and "mixture" not in inputs):
         template = gettext_noop(
             'Bundles would lack their input. List in "inputs" what every utterance has: %(names)s.'
         )
         raise Refusal("no_inputs", template, names=", ".join(on_offer(test_set, INPUT_NAMES)) or "–")
-    paths = (path for name in inputs for path in test_set.column(name))
-    if absent := [path for path in paths if not (test_set.folder / path).is_file()]:
+    if absent:
         template = gettext_noop("Bundles need these files of the test set (%(count)s): %(paths)s. Add them.")
         raise Refusal("missing_inputs", template, count=len(absent), paths=quote_first(absent))
+    if protocol.takes_audio and (reason := why_not_at_our_rate(test_set)):
+        raise Refusal(reason.code, reason.template, **reason.values)
     protocol.check_references(sample := test_set.only(SAMPLE))
     read_inputs(sample, sample.utterances[0], inputs)
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils.translation import gettext_noop
 
 from evaluator.cache import scratch_folder
-from evaluator.checkpoints.bundles import Bundle, unpack
+from evaluator.checkpoints.bundles import Bundle, unpack, weights_place
 from evaluator.judges.store import is_fetched_by_name
 from evaluator.limits import MEGABYTE
 from evaluator.messages import Refusal, quote, quote_first
@@ -54,6 +54,7 @@ class Sources:
                 bundle: Bundle = unpack(path, path.name, scratch / "bundle", settings.LIMITS)
             except OSError as error:
                 raise cannot_read(error, path) from None
+            weights_place(bundle)
             return sha256 or freeze_architecture(bundle), bundle.settings.runtime
 
     def judge(self, kind: str, name: str) -> str:

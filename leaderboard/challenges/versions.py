@@ -13,7 +13,7 @@ from leaderboard.challenges.preparation import PreparedBoard, PreparedTrack
 from leaderboard.challenges.specification import fault_at
 from leaderboard.challenges.testsets import load_whole
 from leaderboard.submissions.baselines import drop_baseline, ensure_baseline
-from leaderboard.submissions.models import ShardState, Submission
+from leaderboard.submissions.models import PENDING, ShardState, Status, Submission
 from leaderboard.submissions.rescoring import carry_over, switch_if_whole
 from leaderboard.submissions.scheduling import queue_missing_stages
 
@@ -24,7 +24,9 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
     is_same_contest = track is not None and _is_same_contest(board.track, track)
     if track and wanted and is_same_contest and _scores_compare(board, track, wanted):
         return False
-    if not Submission.objects.filter(track=board.track, round=board.round).exclude(team=None).exists():
+    if not (
+        submissions := Submission.objects.filter(track=board.track, round=board.round).exclude(team=None)
+    ).exists():
         drop_baseline(board)
         return False
     if wanted is None:
@@ -39,6 +41,8 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
             "there cannot change. Put the old ones back, and use the new ones in another track."
         )
         raise _fault(board, _about(board, "would_mix", template))
+    if not submissions.filter(is_trial=False, status__in=(*PENDING, Status.SCORED)).exists():
+        return True
     _require_correction(board, load_whole(wanted.test_set.sha256))
     if not may_rescore:
         template = gettext_noop(

@@ -21,6 +21,7 @@ class Entry:
     # Of the track's. The file then holds only weights.
     architecture: str = ""
     trial: bool = False
+    has_passed_trial: bool = False
     description: str = ""
     links: list[str] = field(default_factory=list)
     training_data: str = ""

@@ -103,7 +103,7 @@ def accept(
             if entry.trial:
                 _drop_old_trials(team, track)
             elif kind != Kind.OUTPUTS:
-                require_run(team, board, received_at)
+                require_run(team, board, received_at, entry.has_passed_trial)
             submission = team.submissions.create(
                 track=track,
                 round=board.round,

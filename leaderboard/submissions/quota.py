@@ -71,10 +71,12 @@ def require_quota(team: Team | None, board: Board, moment: datetime, is_trial: b
     raise _until_tomorrow(template, round_.submissions_per_day, moment)
 
 
-def require_run(team: Team, board: Board, moment: datetime) -> None:
+def require_run(team: Team, board: Board, moment: datetime, has_passed_trial: bool) -> None:
     """For a bundle that is not a trial."""
     runs = _submissions(team, board).filter(is_trial=False).exclude(kind=Kind.OUTPUTS)
-    failed = runs.filter(_on_day_of(moment), spends_quota=False).exclude(fault=Fault.SERVICE)
+    failed = runs.filter(_on_day_of(moment), spends_quota=False, trial__isnull=not has_passed_trial).exclude(
+        fault=Fault.SERVICE
+    )
     # One that fails on the sample split costs no quota, which would make it a trial with no limit.
     if failed.count() >= (most := board.track.rules.trials_per_day):
         template = gettext_noop(

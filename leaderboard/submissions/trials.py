@@ -10,7 +10,7 @@ from leaderboard.storage import FileOnDisk
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept
-from leaderboard.submissions.models import Status, Submission
+from leaderboard.submissions.models import Fault, Status, Submission
 
 
 class _AlreadySubmitted(Refusal):
@@ -33,7 +33,9 @@ def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
     if not (trial.is_trial and trial.status == Status.SCORED):
         raise Refusal("not_a_passed_trial", gettext_noop("Only a trial that has passed can be submitted."))
     described = {name: getattr(trial, name) for name in FIELDS}
-    entry = Entry(declarations=trial.declarations, architecture=trial.architecture, **described)
+    entry = Entry(
+        has_passed_trial=True, declarations=trial.declarations, architecture=trial.architecture, **described
+    )
     try:
         with Path(trial.file.path).open("rb") as stored:
             return accept(
@@ -49,4 +51,6 @@ def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
 
 
 def submission_from(trial: Submission) -> Submission | None:
-    return Submission.objects.filter(trial=trial, spends_quota=True).first()
+    """In the round that is open."""
+    made = Submission.objects.filter(trial=trial, spends_quota=True).exclude(fault=Fault.SERVICE)
+    return next((found for found in made.select_related("round") if found.round.state == "open"), None)

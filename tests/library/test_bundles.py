@@ -133,6 +133,7 @@ def test_a_faulty_bundle_fails_clearly_and_leaves_no_process(spoken, tmp_path, o
     ("body", "code"),
     [
         ("return 'text'", "not_samples"),
+        ("return (mixture * 32767).astype(np.int16)", "not_samples"),
         ("return np.stack([mixture, mixture])", "not_mono"),
         ("return mixture[::2]", "wrong_length"),
         ("return mixture * np.nan", "not_finite"),
@@ -180,6 +181,22 @@ def test_each_split_has_a_sandbox_of_its_own_and_a_shuffled_order(tmp_path):
     assert [len(run) for run in heard] == [30, 1, 1, 4, 1, 1]
     assert (set(heard[0]), set(heard[3])) == (set(range(6)), {6, 7})
     assert heard[0] != [*range(6)] * 5
+
+
+def test_a_project_folder_works_as_it_is(spoken, tmp_path):
+    folder = write_bundle(tmp_path / "outer/inner", "return WORD", top="from model.words import WORD")
+    for name in ("model", ".venv"):
+        (folder / name).mkdir()
+    (folder / "model/__init__.py").touch()
+    (folder / "model/words.py").write_text("WORD = 'one'")
+    (folder / ".venv/python").symlink_to(sys.executable)
+    assert (
+        score(
+            "lrs2-id", spoken, packed(folder.parent, "gztar"), bundle=BundleOptions(inputs=["audio"])
+        ).metrics["substitutions"]
+        == 5
+    )
+    assert is_bundle_path(tmp_path / "outer.tar.gz", Limits())
 
 
 def test_packages_come_first(spoken, tmp_path):
@@ -243,8 +260,12 @@ def test_the_command_sweeps_scopes(tmp_path):
 
 
 def test_bare_weights_load_into_an_architecture(spoken, tmp_path):
-    (weights := tmp_path / "Epoch 9.PT").write_text("two")
+    (weights := tmp_path / "Epoch 9.PTH").write_text("two")
     architecture = write_bundle(tmp_path / "a", "return open('weights.pt').read()")
+    assert "names the file that it loads" in str(
+        refusal_of(transcribe, spoken, weights, architecture=architecture)
+    )
+    (architecture / "bundle.toml").write_text("weights = 'weights.pt'")
     assert transcribe(spoken, weights, architecture=architecture).metrics["substitutions"] == 5
     assert refusal_of(transcribe, spoken, weights).code == "no_architecture"
     assert not (architecture / "weights.pt").exists()
@@ -274,7 +295,7 @@ def test_windows_join_into_the_whole(length, window, overlap_share):
     mixture = np.arange(length, dtype=np.float32)
 
     def passing_through(inputs):
-        assert len(inputs["mixture"]) <= window * 16_000 + 320
+        assert len(inputs["mixture"]) in (length, round(window * 25) * 640)
         assert inputs["video"][0] * 640 == inputs["mixture"][0]
         return inputs["mixture"]
 

@@ -82,3 +82,11 @@ def test_the_command_counts_inside_the_sandbox(tmp_path):
     assert measured["lookahead_ms"] == {"audio": 4 / 16, "video": 0}
     assert measured["hardware"]["cpu"]
     assert measured["peak_memory_mb"]["cpu"] > 100
+
+
+def test_a_profile_runs_in_the_bundles_windows(tmp_path):
+    body = "assert len(mixture) == 7680; time.sleep(0.002); return mixture"
+    assert (
+        profile(write_extractor(tmp_path / "b", body, settings="window_seconds = 0.48")).latency_ms["cpu"]
+        >= 5 * 2
+    )

@@ -1,4 +1,5 @@
 import pytest
+import soundfile
 from django.test import Client
 
 from evaluator.messages import Refusal, message
@@ -14,6 +15,7 @@ from tests.support.bundles import (
     write_extractor,
 )
 from workers import presence, tasks
+from workers.reaper import sweep
 from workers.tasks import score_shard
 
 AUDIO = 'inputs = ["audio"]\nmin_group_size = 1\n'
@@ -105,6 +107,52 @@ def test_a_private_failure_is_hidden_until_the_reveal(scene, olga):
     [notice] = ann.submission(entry["id"])["notices"]
     assert notice.startswith("On the private split: The bundle passed")
     assert (ranking(split="private"), ranking()) == ([], [(1, "ann", 0)])
+
+
+def test_the_next_best_entry_stands_where_the_best_failed(scene, olga):
+    ann = Entrant("ann")
+    ann.enter(bundle(scene, "return 'six'"))
+    ann.enter(bundle(scene, f"assert {DIGIT} != 7; {LISTENS}"))
+    assert (ranking(), ranking(olga, split="private")) == ([(1, "ann", 0)], [(1, "ann", 50)])
+
+
+def test_a_damaged_hidden_file_costs_no_quota_and_can_be_repaired(scene, olga):
+    whole = (path := scene.folder / "set/private1.wav").read_bytes()
+    path.write_bytes(b"damaged")
+    scene.apply(top=ORGANIZED, track=AUDIO)
+    ann = Entrant("ann")
+    id_ = ann.send(bundle(scene)).json()["id"]
+    while Submission.objects.get().is_pending:
+        work()
+        sweep()
+    assert (ann.submission(id_)["fault"], Submission.objects.get().spends_quota) == ("service", False)
+    assert ["private1.wav" in page_of(each, {"id": id_}) for each in (olga, ann)] == [True, False]
+    path.write_bytes(whole)
+    scene.apply(top=ORGANIZED, track=AUDIO)
+    olga.act(f"/submissions/{id_}/", "retry")
+    work()
+    assert ranking() == [(1, "ann", 0)]
+
+
+def test_a_trial_can_be_submitted_again_in_a_later_round(scene, olga):
+    ann = Entrant("ann")
+    path = f"/api/v1/submissions/{ann.enter(bundle(scene), trial='true')['id']}/submit/"
+    ann.post(path)
+    rounds = (
+        OPEN_ROUND + "closes = 2021-01-01T00:00:00Z\n[[rounds]]\nslug = 'final'\nopens = 2021-01-01T00:00:00Z"
+    )
+    scene.apply(top=ORGANIZED, track=AUDIO, rounds=rounds)
+    assert ann.submission(ann.post(path).json()["id"])["round"] == "final"
+
+
+def test_bundles_need_whole_inputs_at_their_rate(scene):
+    (spoken_set(scene.folder / "set", sample=1) / "public3.npy").unlink()
+    with pytest.raises(Refusal, match=r'"public3.npy".*Or take no bundles'):
+        scene.apply()
+    for path in mixed_set(scene.folder / "set", sample=1).glob("*-?.wav"):
+        soundfile.write(path, soundfile.read(path)[0], 48_000)
+    with pytest.raises(Refusal, match="mixtures at 48,000 Hz"):
+        scene.apply(protocol="realssa-sim")
 
 
 def test_trials_are_free_limited_and_can_be_submitted(scene, olga):

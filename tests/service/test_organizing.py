@@ -92,7 +92,7 @@ def test_organizers_have_rights_over_their_own_only(scene, chair, sha256):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"a/b/manifest.jsonl": b"{}"}, "no manifest.jsonl at its top"),
+        ({"a/manifest.jsonl": b"{}", "b/manifest.jsonl": b"{}"}, "no manifest.jsonl at its top"),
         ({"manifest.jsonl": b'{"id": 1}\n{"id": 1}'}, "line 2"),
         ({"manifest.jsonl": b'{"id": 1, "audio": "a.wav", "video": "a.mp4"}', "a.wav": b""}, '(1): "a.mp4"'),
         ({"../manifest.jsonl": b""}, "leaves the folder"),
@@ -139,7 +139,7 @@ def test_the_forms_make_a_draft_and_publish_it(chair, sha256):
 
 def test_saving_any_form_unchanged_changes_nothing(scene, chair):
     spoken_set(scene.folder / "set", sample=1)
-    write_bundle(scene.folder / "tiny", "return ''")
+    write_bundle(scene.folder / "tiny", "return ''", settings="weights = 'w.pt'")
     (scene.folder / "terms.md").write_text("第一条\n\n请公平参赛，不得使用测试集训练。\n", "gb18030")
     track = "groups = []\ninputs = ['audio']\nbundles.architectures.tiny = 'tiny'\ndescription = 'a\\nb'"
     rest = "closes = 2999-01-01T00:00:30+08:00\ntracks.t.test_set = 'set'\n"

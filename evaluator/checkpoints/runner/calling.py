@@ -68,10 +68,10 @@ def as_text(output: Any, method: str) -> str:
 
 def as_samples(output: Any, method: str) -> Any:
     kind = type(output).__name__
-    if loaded_torch() and isinstance(output, loaded_torch().Tensor) and not output.is_complex():
+    if loaded_torch() and isinstance(output, loaded_torch().Tensor) and output.is_floating_point():
         output = output.detach().cpu().float().numpy()
-    if not isinstance(output, np.ndarray) or output.dtype.kind not in "fiu":
-        raise Fault("not_samples", method=method, type=kind)
+    if not isinstance(output, np.ndarray) or output.dtype.kind != "f":
+        raise Fault("not_samples", method=method, type=f"{kind} {getattr(output, 'dtype', '')}")
     if output.size > max(output.shape, default=0):
         raise Fault("not_mono", method=method, shape=list(output.shape))
     with np.errstate(over="ignore"):

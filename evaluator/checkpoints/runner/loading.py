@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -23,7 +23,11 @@ def choose_device(may_use_gpu: bool) -> str:
 
 
 def load_model(folder: Path, device: str, speaker: str | None) -> Any:
-    module = importlib.import_module("model")
+    # Research code often has a package called model, which then keeps that name.
+    name = "avboard_model" if (folder / "model").is_dir() else "model"
+    specification: Any = importlib.util.spec_from_file_location(name, folder / "model.py")
+    module = sys.modules[name] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
     if not has_method(module, "load"):
         raise Fault("no_load")
     # After the import, which may bring torch: a layer that no weights cover must start alike each time.
