@@ -4,8 +4,6 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +11,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evaluator.messages import Refusal
+from avboard import local_commands
+from avboard.exits import refusals_exit
 
 app = typer.Typer(
     help="Evaluation and leaderboards for audio-visual speech.",
@@ -31,10 +30,6 @@ app.add_typer(judges_app, name="judges")
 app.add_typer(user_app, name="user")
 app.add_typer(challenge_app, name="challenge")
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Trust = Annotated[bool, Option("--trust", help="Run a bundle of your own with no sandbox.")]
-Architecture = Annotated[Path | None, Option(metavar="BUNDLE", help="The bundle that loads a weights file.")]
-ShowLog = Annotated[bool, Option("--log", help="Show what the bundle printed, even if it worked.")]
 Supervised = Annotated[bool, Option("--supervised", hidden=True)]
 
 
@@ -44,47 +39,10 @@ class Queue(StrEnum):
     gpu = "gpu"
 
 
-@contextmanager
-def refusals_exit() -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        print(refusal, file=sys.stderr)
-        raise typer.Exit(1) from None
-
-
 def _prepare() -> None:
     from leaderboard.installation import prepare
 
     prepare()
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    if any("=" not in pair for pair in given or ()):
-        raise typer.BadParameter("write it as key=value", param_hint=option)
-    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given or ())}
-
-
-def _words(given: str | None) -> list[str] | None:
-    return given.replace(",", " ").split() if given else None
-
-
-def _bins(given: list[str] | None) -> dict[str, list[float]]:
-    try:
-        return {key: list(map(float, edges.split(","))) for key, edges in _pairs("--bins", given).items()}
-    except ValueError:
-        raise typer.BadParameter(
-            "write the edges as numbers, such as snr=0,10", param_hint="--bins"
-        ) from None
-
-
-def _known_protocol(name: str) -> str:
-    from evaluator.protocols import get_protocol
-
-    try:
-        return get_protocol(name).name
-    except Refusal as refusal:
-        raise typer.BadParameter(str(refusal)) from None
 
 
 def _show_version(asked: bool) -> None:
@@ -106,87 +64,8 @@ def main(
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
-@app.command()
-@refusals_exit()
-def score(
-    protocol: Annotated[
-        str, Argument(callback=_known_protocol, help="lrs2-id, cdsd-tta, realssa-sim or realssa-real.")
-    ],
-    test_set: Annotated[Path, Argument(help="A folder with manifest.jsonl.")],
-    submission: Annotated[
-        Path, Argument(help="Transcripts, audio or a bundle: a file, a folder or an archive.")
-    ],
-    metrics: Annotated[str | None, Option(metavar="A,B", help="Measure only these metrics.")] = None,
-    declare: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Such as steps=3.")] = None,
-    group: Annotated[list[str] | None, Option(metavar="FIELD", help="Group by a field, or by a,b.")] = None,
-    bins: Annotated[list[str] | None, Option(metavar="FIELD=EDGES", help="Such as snr=0,10.")] = None,
-    split: Annotated[str | None, Option(help="Score only public, private or sample.")] = None,
-    judge: Annotated[
-        list[str] | None, Option(metavar="KIND=NAME", help="Such as asr=openai/whisper-tiny.")
-    ] = None,
-    jobs: Annotated[int | None, Option(min=1, max=1024, help="Cores to use. By default, all.")] = None,
-    utterances: Annotated[bool, Option("--utterances", help="Report each utterance too.")] = False,
-    as_json: AsJson = False,
-    trust: Trust = False,
-    architecture: Architecture = None,
-    inputs: Annotated[str | None, Option(metavar="A,B", help="Offer a bundle these, such as audio.")] = None,
-    scopes: Annotated[
-        str | None, Option(metavar="A,B", help="Adapt with each, such as layernorm,all.")
-    ] = None,
-    missing_video: Annotated[bool, Option("--missing-video", help="Also run with frames dropped.")] = False,
-    lookahead_ms: Annotated[float | None, Option(min=0, help="Hold a bundle to this look-ahead.")] = None,
-    log: ShowLog = False,
-) -> None:
-    """Score a submission on this machine, with no server."""
-    from avboard.progress import showing_log, showing_progress
-    from avboard.reports import print_json, print_tables
-    from evaluator import scoring
-    from evaluator.checkpoints.options import BundleOptions
-
-    with showing_log(log) as show_log, showing_progress() as progress:
-        bundle = BundleOptions(
-            trust, architecture, _words(inputs), _words(scopes) or (), missing_video, lookahead_ms, show_log
-        )
-        report = scoring.score(
-            protocol,
-            test_set,
-            submission,
-            metrics=_words(metrics),
-            declarations=_pairs("--declare", declare),
-            groups=group,
-            bins=_bins(bins),
-            split=split,
-            utterances=utterances,
-            judges=_pairs("--judge", judge),
-            jobs=jobs,
-            progress=progress,
-            bundle=bundle,
-        )
-    (print_json if as_json else print_tables)(report)
-
-
-@app.command()
-@refusals_exit()
-def profile(
-    bundle: Annotated[Path, Argument(help="A bundle's folder or archive, or a weights file.")],
-    architecture: Architecture = None,
-    speaker: Annotated[str | None, Option(help="Whose checkpoint, if it has one for each speaker.")] = None,
-    inputs: Annotated[str | None, Option(metavar="A,B", help="Offer only these, such as audio.")] = None,
-    trust: Trust = False,
-    log: ShowLog = False,
-    as_json: AsJson = False,
-) -> None:
-    """Measure a bundle's size, cost, latency, memory and look-ahead."""
-    from avboard.progress import showing_log
-    from avboard.reports import print_json, print_profile
-    from evaluator.checkpoints import local
-    from evaluator.checkpoints.options import BundleOptions
-
-    with showing_log(log) as show_log:
-        measured = local.profile(
-            bundle, BundleOptions(trust, architecture, _words(inputs), show_log=show_log), speaker
-        )
-    (print_json if as_json else print_profile)(measured)
+for command in (local_commands.score, local_commands.compare, local_commands.table, local_commands.profile):
+    app.command()(command)
 
 
 @app.command()

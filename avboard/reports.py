@@ -1,4 +1,4 @@
-"""Prints what `avboard score` and `avboard profile` found."""
+"""Prints what the commands that need no server found."""
 
 import json
 import sys
@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from evaluator.checkpoints.missing_video import CONDITIONS
 from evaluator.checkpoints.profile import Profile
+from evaluator.comparing import P_VALUE, Comparison
 from evaluator.messages import printable
 from evaluator.protocols.base import Metric, Scores
 from evaluator.report import Report
 
 
-def print_json(report: Report | Profile) -> None:
+def print_json(report: Report | Profile | Comparison) -> None:
     print(json.dumps(report.to_json()))
 
 
@@ -29,6 +30,12 @@ def print_tables(report: Report) -> None:
         ),
         "<><",
     )
+    for metric in report.plan.describe(protocol, list(report.intervals)):
+        unit = "speakers" if report.results.test_set.has_speakers else "utterances"
+        print(
+            f"95% interval of {metric.label}, over {unit}: "
+            f"[{metric.format_range(report.intervals[metric.key])}]"
+        )
     keys_by_reason: dict[str, list[str]] = {}
     for key, reason in report.unavailable.items():
         keys_by_reason.setdefault(str(reason), []).append(key)
@@ -48,6 +55,37 @@ def print_tables(report: Report) -> None:
         _print_groups("utterance", report.utterances, columns)
     for notice in report.notices:
         print(f"Notice: {notice}", file=sys.stderr)
+
+
+def print_comparison(found: Comparison, name_a: str, name_b: str) -> None:
+    metric, test, t_test = found.metric, found.sign_flip, found.paired_t
+    print(printable(found.verdict(name_a, name_b)) + "\n")
+    relative = "" if found.relative_percent is None else f"{found.relative_percent:+.2f}% of B"
+    rows = [
+        ["A", metric.format(found.a), printable(name_a)],
+        ["B", metric.format(found.b), printable(name_b)],
+    ]
+    rows.append(["A − B", metric.format(found.difference), relative])
+    if test:
+        units = f"{found.units:,} {'speakers' if found.by_speaker else 'utterances'}"
+        rows.append(["95% interval", f"[{metric.format_range(test.interval)}]", ""])
+        rows.append(
+            [
+                "Sign-flip p",
+                P_VALUE.format(test.p),
+                f"over {units}, {'exact' if test.is_exact else 'sampled'}, uncorrected",
+            ]
+        )
+    if t_test:
+        rows.append(["Paired t-test p", P_VALUE.format(t_test.p), f"t = {t_test.t:.4f}, df = {t_test.df}"])
+    _print_aligned(rows, "<><")
+    for name, shares in found.shares.items():
+        print()
+        body = [
+            [printable(",".join(s.group)), *map(metric.format, (s.a, s.b, s.difference, s.contribution))]
+            for s in sorted(shares, key=lambda share: -abs(share.contribution))
+        ]
+        _print_aligned([[printable(name), "A", "B", "A − B", "Contribution"], *body], "<>>>>")
 
 
 def print_profile(profile: Profile) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from evaluator.groups import Partition
+from evaluator.statistics.flips import MOST_UNITS_EXACT
 
 # A weight for each cell. A cell is the utterances that no grouping tells apart.
 Combination = dict[int, Fraction]
@@ -38,6 +39,14 @@ def showable_groups(partitions: Sequence[Partition], min_size: int) -> list[list
 def speaker_statistics_are_safe(speaker_sizes: Sequence[int], min_size: int) -> bool:
     """Errors and lengths are small whole numbers, so one exact mean over speakers can solve for several."""
     return all(size >= min_size for size in speaker_sizes)
+
+
+def intervals_are_safe(unit_sizes: Sequence[int], min_size: int) -> bool:
+    """An interval's end is the score of some subset of the units.
+
+    With many, that is a large and unknown one.
+    """
+    return len(unit_sizes) > MOST_UNITS_EXACT or speaker_statistics_are_safe(unit_sizes, min_size)
 
 
 class _Span:

@@ -4,8 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,11 @@ class Partition:
     @property
     def sizes(self) -> list[int]:
         return list(np.bincount(self.members, minlength=len(self.groups)).tolist())
+
+    @cached_property
+    def rows(self) -> list[NDArray[np.intp]]:
+        """Of each group."""
+        return np.split(np.argsort(self.members, kind="stable"), np.cumsum(self.sizes)[:-1])
 
     @classmethod
     def whole(cls, size: int) -> "Partition":
@@ -59,6 +65,13 @@ class Grouping:
                 )
 
     def partition(self, test_set: TestSet) -> Partition:
+        if (
+            note := f"by {self.fields} {[self.bins.get(name) for name in self.fields]}"
+        ) not in test_set.notes:
+            test_set.notes[note] = self._partition(test_set)
+        return cast(Partition, test_set.notes[note])
+
+    def _partition(self, test_set: TestSet) -> Partition:
         labelled = [self._label(name, test_set) for name in self.fields]
         keys = list(zip(*(labels for labels, _ in labelled), strict=True))
         groups = sorted(

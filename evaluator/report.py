@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluator.declarations import Declarations
 from evaluator.groups import Grouping, usual_bins, usual_groups
 from evaluator.messages import Message, gettext_noop, message
 from evaluator.plan import Plan
 from evaluator.protocols import AnyProtocol
-from evaluator.protocols.base import Scores
+from evaluator.protocols.base import Metric, Scores
 from evaluator.results import Results
+from evaluator.statistics.flips import Interval
 from evaluator.testset import TestSet
+
+if TYPE_CHECKING:
+    from evaluator.analysis import Analysis
 
 MOST_GROUPS_UNASKED = 50
 
@@ -27,18 +31,35 @@ class Report:
     utterances: dict[str, Scores] | None
     notices: list[Message]
     unavailable: dict[str, Message]
+    results: Results
+    intervals: dict[str, Interval]
+    # Its name, the hash of its manifest, and the splits that were scored.
+    test_set: dict[str, Any] = field(default_factory=dict)
+    analysis: "Analysis | None" = None
     # For a bundle: the overall scores with each adaptation scope, and in each condition, that was asked for.
     was_run: bool = False
     scopes: dict[str, Scores] = field(default_factory=dict)
     missing_video: dict[str, Scores] = field(default_factory=dict)
 
+    @property
+    def leading_metric(self) -> Metric | None:
+        """The first that was measured and has a value for each utterance, those that rank first."""
+        keys = [
+            key
+            for key in (*self.plan.ranking, *self.metrics)
+            if key in self.metrics and self.protocol.is_ratio(key)
+        ]
+        return self.plan.describe(self.protocol, keys)[0] if keys else None
+
     def to_json(self) -> dict[str, Any]:
         report = {
             "protocol": self.protocol.name,
             "protocol_version": self.protocol.version,
+            "test_set": self.test_set,
             "declarations": self.declarations,
             "judges": self.plan.identities,
             "metrics": self.metrics,
+            "intervals": self.intervals,
             "groups": self.groups,
             "notices": list(map(str, self.notices)),
             "unavailable": {key: str(reason) for key, reason in self.unavailable.items()},
@@ -84,6 +105,8 @@ def build_report(
         absent
         | plan.unavailable
         | {k: reason for k, reason in overall.unavailable.items() if k in plan.metrics},
+        results,
+        results.intervals([key for key in plan.ranking if key in plan.metrics]),
     )
 
 

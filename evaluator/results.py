@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluator.declarations import Declarations
 from evaluator.groups import Grouping, Partition
 from evaluator.protocols import AnyProtocol
-from evaluator.protocols.base import Scores, Summary, Tallies
+from evaluator.protocols.base import Ratio, Scores, Summary, Tallies
+from evaluator.statistics.flips import Interval, sign_flip
 from evaluator.testset import TestSet
 
 
@@ -24,6 +26,32 @@ class Results:
         rows = np.array(self.test_set.rows_in(split), np.intp)
         tallies = {key: column[rows] for key, column in self.tallies.items()}
         return Results(self.protocol, self.test_set.only(split), self.declarations, tallies)
+
+    def ratio_by(self, key: str, partition: Partition) -> Ratio | None:
+        if not self.protocol.is_ratio(key) or not (ratio := self.protocol.ratio(key, self.tallies)):
+            return None
+        sums, weights = (np.bincount(partition.members, column, len(partition.groups)) for column in ratio)
+        return sums, weights
+
+    def by_unit(self, key: str, rows: NDArray[np.intp] | None = None) -> Ratio | None:
+        """For each speaker, or with no labels each utterance, that has any of those rows."""
+        if not self.protocol.is_ratio(key) or not (ratio := self.protocol.ratio(key, self.tallies)):
+            return None
+        chosen = slice(None) if rows is None else rows
+        units = units_of(self.test_set)[chosen]
+        sums, weights = (np.bincount(units, column[chosen]) for column in ratio)
+        is_there = np.bincount(units) > 0
+        return sums[is_there], weights[is_there]
+
+    def intervals(self, keys: Sequence[str], rows: NDArray[np.intp] | None = None) -> dict[str, Interval]:
+        """95%, for those of the metrics that have enough units."""
+        tests = {key: sign_flip(*units) for key in keys if (units := self.by_unit(key, rows))}
+        return {key: test.interval for key, test in tests.items() if test}
+
+    def of_utterance(self, row: int) -> Scores:
+        return self.protocol.summarise(
+            {key: column[row].item() for key, column in self.tallies.items()}, self.declarations
+        )
 
     def overall(self) -> Summary:
         [scores] = self.by_group(Partition.whole(len(self.test_set)))
@@ -57,6 +85,10 @@ class Results:
 
 
 SPEAKERS = Grouping(("speaker",))
+
+
+def units_of(test_set: TestSet) -> NDArray[np.intp]:
+    return SPEAKERS.partition(test_set).members if test_set.has_speakers else np.arange(len(test_set))
 
 
 def pack_tallies(tallies: Tallies) -> bytes:

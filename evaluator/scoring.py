@@ -1,5 +1,6 @@
 """From an upload to a report. The workers make the same calls on the protocol, a shard at a time."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 from evaluator.cache import scratch_folder
 from evaluator.checkpoints.options import BundleOptions
 from evaluator.checkpoints.recognising import is_bundle_path, is_weights
+from evaluator.comparing import Comparison, compare_results
 from evaluator.declarations import parse_declarations
 from evaluator.extraction.pool import usable_cores
 from evaluator.limits import Limits
@@ -19,7 +21,7 @@ from evaluator.progress import Progress
 from evaluator.protocols import AnyProtocol, get_protocol
 from evaluator.protocols.base import Checked, Stage, Work
 from evaluator.readers.archives import cannot_read
-from evaluator.readers.manifest import read_test_set
+from evaluator.readers.manifest import manifest_path, read_test_set
 from evaluator.report import Report, build_report, choose_groupings
 from evaluator.results import Results
 from evaluator.testset import RANKED_SPLITS, SAMPLE, TestSet
@@ -58,6 +60,7 @@ def score(
     limits: Limits | None = None,
     progress: Progress | None = None,
     bundle: BundleOptions | None = None,
+    analysis: bool = False,
 ) -> Report:
     """Scores a file, folder, archive or bundle against a test set's folder. Raises `Refusal` on bad input.
 
@@ -92,7 +95,10 @@ def score(
                 results.tallies.update(chosen.measure(scored, checked, work))
                 progress.finish(stage, results, plan)
             notices += chosen.notices(results.tallies)
-            return build_report(results, plan, notices, groupings, metrics or (), utterances)
+            report = build_report(results, plan, notices, groupings, metrics or (), utterances)
+            return replace(
+                _analysed(report, checked) if analysis else report, test_set=_identity(Path(test_set), scored)
+            )
 
         if not is_run:
             return report_on(check(chosen, scored, upload, declarations or {}, limits), plan.stages(chosen))
@@ -112,6 +118,46 @@ def score(
         scopes={v.scope: report.metrics for v, report in reports.items() if v.scope and not v.condition},
         missing_video={v.condition.name: report.metrics for v, report in reports.items() if v.condition},
     )
+
+
+def compare(
+    protocol: str,
+    test_set: str | PathLike[str],
+    a: str | PathLike[str],
+    b: str | PathLike[str],
+    *,
+    metric: str | None = None,
+    groups: Sequence[str] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Scores two submissions, with any of `score`'s options, and tests A minus B."""
+    chosen = get_protocol(protocol)
+    key = metric or next(key for key in chosen.board_columns if chosen.is_ratio(key))
+    first, second = (
+        score(protocol, test_set, path, metrics=[key], groups=groups, **options) for path in (a, b)
+    )
+    if reason := first.unavailable.get(key) or second.unavailable.get(key):
+        raise Refusal(
+            "not_comparable",
+            gettext_noop("%(key)s cannot be compared. %(reason)s"),
+            key=quote(key),
+            reason=reason,
+        )
+    groupings = choose_groupings(chosen, first.results.test_set, groups, options.get("bins") or {})
+    return compare_results(first.results, second.results, first.plan.describe(chosen, [key])[0], groupings)
+
+
+def _analysed(report: Report, checked: Checked[Any]) -> Report:
+    from evaluator.analysis import analyse
+
+    metric = report.leading_metric
+    return replace(report, analysis=analyse(report.results, checked, metric)) if metric else report
+
+
+def _identity(location: Path, scored: TestSet) -> dict[str, Any]:
+    with (path := manifest_path(location).resolve()).open("rb") as manifest:
+        sha256 = hashlib.file_digest(manifest, "sha256").hexdigest()
+    return {"name": path.parent.name, "sha256": sha256, "splits": sorted(set(scored.splits))}
 
 
 def _choose_split(test_set: TestSet, split: str | None) -> TestSet:

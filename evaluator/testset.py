@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 Utterance = dict[str, Any]
 
@@ -53,6 +53,9 @@ class TestSet:
     def only(self, *splits: str) -> "TestSet":
         if set(self.splits).issubset(splits):
             return self
+        if (note := f"only {splits}") in self.notes:
+            return cast(TestSet, self.notes[note])
         left_out = [id_ for id_, split in zip(self.ids, self.splits, strict=True) if split not in splits]
         kept = [self.utterances[row] for row in self.rows_in(*splits)]
-        return TestSet(kept, [*self.optional_ids, *left_out], self.folder)
+        self.notes[note] = TestSet(kept, [*self.optional_ids, *left_out], self.folder)
+        return self.only(*splits)

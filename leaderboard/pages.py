@@ -32,3 +32,12 @@ def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
 def number_in(form: QueryDict, field: str) -> int:
     """0 for anything else."""
     return int(given) if (given := form.get(field, "").strip()[:18]).isdecimal() else 0
+
+
+def ids_in(query: QueryDict, field: str) -> list[int]:
+    """Repeated, or with commas between. What is not a number names nothing."""
+    return [int(word) if word.isdecimal() and len(word) < 18 else 0 for word in words_in(query, field)]
+
+
+def words_in(query: QueryDict, field: str) -> list[str]:
+    return " ".join(query.getlist(field)).replace(",", " ").split()

@@ -107,6 +107,12 @@ LOCALE_PATHS = [PACKAGE / "locale"]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = "UTC"
 
+# Apart from the default cache, which holds the rate limits and must not be crowded out.
+CACHES = {
+    name: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": name, "TIMEOUT": seconds}
+    for name, seconds in (("default", 300), ("derived", None))
+}
+
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
@@ -130,7 +136,7 @@ DEMO_USERNAME = "demo-guest"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_USERNAME_BLACKLIST = [DEMO_USERNAME]
-ACCOUNT_RATE_LIMITS = {"send_mail": "10/h/ip"}
+ACCOUNT_RATE_LIMITS = {"send_mail": "20/h/ip"}
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 
 SENDS_MAIL = bool(env.str("EMAIL_URL", ""))

@@ -3,10 +3,14 @@ from django.urls import include, path
 
 from leaderboard.accounts import preferences, resetting
 from leaderboard.accounts import views as accounts
+from leaderboard.analysis import views as analysis
 from leaderboard.boards import views as boards
 from leaderboard.challenges import views as challenges
+from leaderboard.charts import views as charts
+from leaderboard.comparisons import views as comparisons
 from leaderboard.desk import editing
 from leaderboard.desk import views as desk
+from leaderboard.exports import views as exports
 from leaderboard.inputs import views as inputs
 from leaderboard.submissions import entry_views
 from leaderboard.submissions import views as submissions
@@ -24,10 +28,18 @@ urlpatterns = [
     path(TRACK, boards.board, name="board"),
     path(TRACK + "submit/", submissions.submit, name="submit"),
     path(TRACK + "inputs/", inputs.inputs, name="inputs"),
+    path(TRACK + "charts/", charts.page, name="charts"),
+    path(TRACK + "charts/<slug:name>.svg", charts.of_board, name="board_chart"),
+    path(TRACK + "export/", exports.page, name="export"),
+    path(TRACK + "export.<slug:suffix>", exports.download, name="export_file"),
+    path("compare/", comparisons.compare, name="compare"),
+    path("published/", boards.published, name="published"),
     path("submissions/", submissions.own, name="submissions"),
     path("submissions/<int:id>/", entry_views.detail, name="submission"),
     path("submissions/<int:id>/file/", entry_views.file, name="submission_file"),
     path("results/<int:id>/", entry_views.result, name="result"),
+    path("results/<int:id>/<slug:name>.svg", charts.of_entry, name="entry_chart"),
+    path("submissions/<int:id>/analysis/", analysis.analysis, name="analysis"),
     path("organize/", editing.organize, name="organize"),
     path("organize/new/", editing.create, name="new_challenge"),
     path(DESK, desk.overview, name="desk"),

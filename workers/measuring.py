@@ -1,23 +1,21 @@
 """Checks an upload, or measures one stage on a run of its utterances."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from evaluator import scoring
-from evaluator.checkpoints.outputs import open_outputs
 from evaluator.extraction.pool import usable_cores
 from evaluator.judges import judge_identity, judge_unavailable
-from evaluator.protocols.base import Checked, Stage, Work
+from evaluator.protocols.base import Stage, Work
 from evaluator.results import pack_tallies
 from evaluator.testset import TestSet
 from leaderboard.challenges.models import Board
 from leaderboard.submissions.models import Evaluation, Shard
+from leaderboard.submissions.stored_outputs import open_stored
 from workers.leases import Lease, Recording
 from workers.scratch import scratch_folder
 
@@ -28,7 +26,7 @@ def measure(shard: Shard, test_set: TestSet, lease: Lease) -> Recording:
     stage = next((stage for stage in protocol.stages if stage.name == shard.stage), None)
     changes: dict[str, Any] = {"versions": _installed(("avboard", *protocol.libraries))}
     tallies = {}
-    with _checked(evaluation, test_set) as checked:
+    with open_stored(evaluation, test_set, scratch_folder(evaluation.id)) as checked:
         # Audio is inspected by a shard of its own, transcripts by their only one, and a bundle's as it runs.
         if not (evaluation.submission.is_run or (stage and protocol.takes_audio)):
             changes["upload_notices"] = [n.to_json() for n in scoring.inspect(protocol, test_set, checked)]
@@ -44,22 +42,6 @@ def measure(shard: Shard, test_set: TestSet, lease: Lease) -> Recording:
         Evaluation.objects.filter(id=evaluation.id).update(**changes)
 
     return record
-
-
-@contextmanager
-def _checked(evaluation: Evaluation, test_set: TestSet) -> Iterator[Checked[Any]]:
-    submission, protocol = evaluation.submission, evaluation.board.track.protocol
-    if submission.is_baseline:
-        yield protocol.baseline(test_set)
-    elif submission.is_run:
-        with open_outputs(
-            Path(evaluation.run.outputs.path), protocol, test_set, submission.declarations
-        ) as checked:
-            yield checked
-    else:
-        path, scratch = Path(submission.file.path), scratch_folder(evaluation.id)
-        with protocol.open(path, submission.file_name, settings.LIMITS, scratch) as upload:
-            yield scoring.check(protocol, test_set, upload, submission.declarations, settings.LIMITS)
 
 
 def _require_the_boards_judge(board: Board, stage: Stage) -> None:

@@ -90,7 +90,9 @@ def profile(evaluation: Evaluation, sample: TestSet, lease: Lease) -> Recording:
     if budget is not None:
         for modality, milliseconds in measured.lookahead_ms.items():
             lookahead.require_within(budget, modality, milliseconds)
-    return lambda: Submission.objects.filter(id=evaluation.submission_id).update(profile=measured.to_json())
+    return lambda: Submission.objects.filter(id=evaluation.submission_id).update(
+        profile=measured.to_json(), lookahead_ms=measured.longest_lookahead
+    )
 
 
 @contextmanager

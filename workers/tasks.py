@@ -1,12 +1,17 @@
 """Takes a shard, works on it, and commits how that ended."""
 
 import logging
+from functools import reduce
+from operator import or_
 
 from django.db import transaction
+from django.db.models import Q
 
 from evaluator.checkpoints.failures import BundleFailure
 from evaluator.messages import Refusal, SetupFault
+from evaluator.protocols import PROTOCOLS
 from leaderboard.broker import SCORE_SHARD, app
+from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_split
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status
@@ -24,6 +29,12 @@ def score_shard(shard_id: int) -> None:
     waiting = Shard.objects.filter(
         state=ShardState.QUEUED, queue__in=Shard.objects.filter(id=shard_id).values("queue")
     )
+    # The work of a board on another version of its protocol waits for a re-score, or for another worker.
+    versions = [
+        Q(protocol_version=protocol.version, track__protocol_name=name)
+        for name, protocol in PROTOCOLS.items()
+    ]
+    waiting = waiting.filter(evaluation__board__in=Board.objects.filter(reduce(or_, versions)))
     while urgent := waiting.values_list("id", "stage").first():
         if urgent[1] in Shard.CONFINED and sandbox_fault():
             waiting = waiting.exclude(stage__in=Shard.CONFINED)
@@ -52,12 +63,7 @@ def work_on(lease: Lease) -> None:
 def _do(lease: Lease) -> Recording:
     related = ("evaluation__submission", "evaluation__board__track", "evaluation__board__test_set")
     shard = Shard.objects.select_related(*related).get(id=lease.shard_id)
-    board, protocol = shard.evaluation.board, shard.evaluation.board.track.protocol
-    if protocol.version != board.protocol_version:
-        raise RuntimeError(
-            f"The board needs {protocol.name} {board.protocol_version}, not {protocol.version}"
-        )
-    test_set = load_split(board.test_set.sha256, shard.evaluation.split)
+    test_set = load_split(shard.evaluation.board.test_set.sha256, shard.evaluation.split)
     if shard.stage in Shard.CONFINED:
         return (runs.run_split if shard.stage == Shard.RUN else runs.profile)(
             shard.evaluation, test_set, lease

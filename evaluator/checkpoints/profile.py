@@ -48,6 +48,11 @@ class Profile:
     window_seconds: float | None = None
     overlap_seconds: float = 0
 
+    @property
+    def longest_lookahead(self) -> float | None:
+        """None for a model that does not stream."""
+        return None if self.unbounded_lookahead else max(self.lookahead_ms.values(), default=None)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -20,6 +20,8 @@ Outputs = TypeVar("Outputs")
 # Per-utterance results, a column for each count or sum. Any group's score comes from their totals.
 Tallies = dict[str, NDArray[Any]]
 Totals = Mapping[str, float]
+# For each row, what it adds to a score's numerator and to its denominator.
+Ratio = tuple[NDArray[Any], NDArray[Any]]
 Scores = dict[str, float | None]
 
 # What the runner does with a bundle's model for each utterance.
@@ -52,6 +54,9 @@ class Metric:
         if self.is_p_value and value < SMALLEST_P_SHOWN:
             return f"<{SMALLEST_P_SHOWN}"
         return f"{value:z,.{self.decimals}f}".replace("-", "−")
+
+    def format_range(self, interval: Sequence[float] | None) -> str:
+        return ", ".join(map(self.format, interval)) if interval else ""
 
     @property
     def judge_name(self) -> str:
@@ -187,6 +192,20 @@ class Protocol(ABC, Generic[Outputs]):
     def divide(self, test_set: TestSet, stage: Stage) -> list[range]:
         """The rows of each shard."""
         return [range(len(test_set))]
+
+    def is_ratio(self, key: str) -> bool:
+        """Whether the metric is one sum over another, which gives it an interval and a test."""
+        return False
+
+    def ratio(self, key: str, tallies: Tallies) -> Ratio | None:
+        """For a metric that `is_ratio`. None if these tallies lack it."""
+        return None
+
+    def tokens(
+        self, test_set: TestSet, checked: Checked[Outputs]
+    ) -> tuple[list[list[str]], list[list[str]]] | None:
+        """Of the references and of the hypotheses that rank, as they are scored. None for audio."""
+        return None
 
     def notices(self, tallies: Tallies) -> list[Message]:
         return []

@@ -234,6 +234,13 @@ class AdaptedDysarthricSpeech(TranscriptProtocol[dict[int, list[str]]]):
             "worsened": reductions < 0,
         }
 
+    def tokens(
+        self, test_set: TestSet, checked: Checked[dict[int, list[str]]]
+    ) -> tuple[list[list[str]], list[list[str]]]:
+        ranking = checked.outputs[int(checked.declarations["steps"])]
+        references, hypotheses = map(normalise_mandarin, (test_set.column("text"), ranking))
+        return list(map(list, references)), list(map(list, hypotheses))
+
     def summarise(self, totals: Totals, declarations: Declarations) -> Scores:
         length = totals["reference_length"]
         errors = {count: totals[key] for count in STEPS if (key := f"errors_steps_{count}") in totals}

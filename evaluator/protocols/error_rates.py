@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from evaluator.limits import Limits
 from evaluator.messages import Refusal, gettext_noop
 from evaluator.metrics.edits import Edits, error_rate
-from evaluator.protocols.base import Metric, Outputs, Protocol, Scores, Stage, Tallies, Totals
+from evaluator.protocols.base import Metric, Outputs, Protocol, Ratio, Scores, Stage, Tallies, Totals
 from evaluator.readers.archives import Member
 from evaluator.readers.uploads import Upload, open_path
 from evaluator.testset import TestSet, Utterance
@@ -47,6 +49,17 @@ class TranscriptProtocol(Protocol[Outputs]):
 
     def required_fields(self, keys: Sequence[str] | None) -> tuple[str, ...]:
         return ("text",)
+
+    def is_ratio(self, key: str) -> bool:
+        return key == self.ranked.key or key in self.series
+
+    def ratio(self, key: str, tallies: Tallies) -> Ratio | None:
+        errors = (
+            tallies.get(f"errors_{key.partition('_')[2]}")
+            if key in self.series
+            else sum(tallies[k] for k in EDIT_KEYS)
+        )
+        return None if errors is None else (100.0 * np.asarray(errors), tallies["reference_length"])
 
     def check_references(self, test_set: TestSet) -> None:
         if not any(self.normalise([reference])[0] for reference in test_set.column("text")):

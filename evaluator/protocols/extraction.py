@@ -11,7 +11,7 @@ import numpy as np
 from evaluator.declarations import Declarations
 from evaluator.limits import Limits
 from evaluator.messages import Message, gettext_noop, message
-from evaluator.protocols.base import Checked, Protocol, Scores, Stage, Tallies, Totals, Work
+from evaluator.protocols.base import Checked, Protocol, Ratio, Scores, Stage, Tallies, Totals, Work
 from evaluator.protocols.extraction_metrics import IMPROVEMENT_KEYS, INTRUSIVE_METRICS
 from evaluator.readers.archives import Member
 from evaluator.readers.audio_uploads import AudioUpload, open_audio
@@ -101,6 +101,12 @@ class ExtractionProtocol(Protocol[Outputs]):
             for key in (metric.key for metric in self.metrics)
             if key in totals
         }
+
+    def is_ratio(self, key: str) -> bool:
+        return any(key in stage.keys for stage in self.stages)
+
+    def ratio(self, key: str, tallies: Tallies) -> Ratio | None:
+        return (tallies[key], tallies[f"{key}_weight"]) if f"{key}_weight" in tallies else None
 
     def notices(self, tallies: Tallies) -> list[Message]:
         notices = []

@@ -98,6 +98,12 @@ class ZeroShotLipReading(TranscriptProtocol[list[str]]):
         references = normalise_english(test_set.column("text"))
         return edit_tallies(count_word_edits(references, normalise_english(checked.outputs), work.jobs))
 
+    def tokens(
+        self, test_set: TestSet, checked: Checked[list[str]]
+    ) -> tuple[list[list[str]], list[list[str]]]:
+        references, hypotheses = map(normalise_english, (test_set.column("text"), checked.outputs))
+        return list(map(str.split, references)), list(map(str.split, hypotheses))
+
     def summarise(self, totals: Totals, declarations: Declarations) -> Scores:
         return pooled_scores("wer", totals)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -20,11 +20,25 @@ from leaderboard.pages import reporting
 from leaderboard.refusals import one_line
 
 
-def reset_path(user: User) -> str:
-    return reverse(
-        "reset_password",
-        args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)],
-    )
+class _WhileTiesStayTheSame(PasswordResetTokenGenerator):
+    """An organizer's link ends once the account can see more than when it was issued."""
+
+    def _make_hash_value(self, user: Any, timestamp: int) -> str:
+        ties = [
+            sorted(found.values_list("id", flat=True))
+            for found in (user.memberships, user.registrations, user.invitations)
+        ]
+        return f"{super()._make_hash_value(user, timestamp)} {user.is_organizer} {ties}"
+
+
+class _EitherKind(PasswordResetTokenGenerator):
+    def check_token(self, user: Any, token: str | None) -> bool:
+        return super().check_token(user, token) or _WhileTiesStayTheSame().check_token(user, token)
+
+
+def reset_path(user: User, by_organizer: bool = False) -> str:
+    token = (_WhileTiesStayTheSame() if by_organizer else _EitherKind()).make_token(user)
+    return reverse("reset_password", args=[urlsafe_base64_encode(str(user.pk).encode()), token])
 
 
 def ask_for_link(request: HttpRequest) -> HttpResponse:
@@ -40,6 +54,7 @@ def ask_for_link(request: HttpRequest) -> HttpResponse:
 
 class ChoosePassword(PasswordResetConfirmView):
     template_name = "account/password_choose.html"
+    token_generator = _EitherKind()
     success_url = reverse_lazy("account_login")
 
     def form_valid(self, form: Any) -> HttpResponse:

@@ -1,13 +1,15 @@
+from django.utils.translation import gettext
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from evaluator.published import tables_for
 from leaderboard.api import shapes
 from leaderboard.api.paging import page_links, read_paging
 from leaderboard.boards.selection import select
 from leaderboard.boards.standings import standings
-from leaderboard.boards.visibility import Viewer
+from leaderboard.boards.visibility import Viewer, why_no_statistics
 from leaderboard.challenges.lookups import challenges_for, find_challenge, find_track
 
 
@@ -44,6 +46,7 @@ def board(request: Request, challenge: str, track: str) -> Response:
     selection = select(found, Viewer.of(request.user, found.challenge), request.query_params.dict())
     page = standings(selection, number, size)
     baseline = {"name": found.protocol.baseline_name, "metrics": page.baseline}
+    obstacle = why_no_statistics(selection.viewer, selection.view)
     reply = {
         **page_links(request, number, size, page.count),
         "round": selection.board.round.slug,
@@ -57,6 +60,8 @@ def board(request: Request, challenge: str, track: str) -> Response:
         "references_obtainable": found.references_obtainable,
         "columns": selection.board.columns,
         "baseline": baseline if page.baseline else None,
+        "no_statistics": obstacle.render(gettext) if obstacle else "",
+        "reported": tables_for(found.protocol_name) if found.shows_reported else [],
         "demotion_note": found.protocol.demotion_note,
         "results": page.rows,
     }

@@ -22,11 +22,17 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if (response := exception_handler(error, context)) is None:
         return None
     if isinstance(error, ValidationError):
-        faults = (f"{field}: {' '.join(reasons)}" for field, reasons in response.data.items())
+        faults = (f"{field}: {_flat(reasons)}" for field, reasons in response.data.items())
         response.data = {"code": "invalid", "detail": " ".join(faults)}
     else:
         response.data = {"code": response.data["detail"].code, "detail": response.data["detail"]}
     return response
+
+
+def _flat(reasons: Any) -> str:
+    if isinstance(reasons, str):
+        return reasons
+    return " ".join(map(_flat, reasons.values() if isinstance(reasons, dict) else reasons))
 
 
 def _refusal(refusal: Refusal) -> Response:

@@ -178,11 +178,25 @@ class Paging(Shape):
     page_size = IntegerField(min_value=1, max_value=LARGEST_PAGE, default=PAGE_SIZE)
 
 
-class BoardQuery(Paging):
+class ViewQuery(Shape):
     round = CharField(required=False, help_text="A round's slug. By default, the latest that has opened.")
     split = CharField(required=False, help_text="`public` (the default) or `private`.")
     version = IntegerField(required=False, help_text="Of a board that a re-score has replaced.")
     division = CharField(required=False, help_text="One of the reply's `divisions`. By default, the first.")
+    sort = CharField(
+        required=False, help_text="A metric's key, `name` or `submitted`. With `-` in front, falling."
+    )
+    entry_kind = CharField(required=False, help_text="`outputs` or `run`.")
+    training = CharField(
+        required=False, help_text="A training condition, such as `constrained` or `zero-shot`."
+    )
+    streaming = CharField(
+        required=False, help_text="The most look-ahead, in ms: 0, 40, 120, 200, 500 or 1000."
+    )
+
+
+class BoardQuery(ViewQuery, Paging):
+    pass
 
 
 class Standing(Shape):
@@ -191,6 +205,12 @@ class Standing(Shape):
     name = CharField()
     team = CharField()
     metrics = ScoresField(source="scores")
+    intervals = JSONField(
+        help_text="95%, for each metric that ranks. They overlap far more than a paired test's."
+    )
+    tied_with_leader = BooleanField(
+        source="is_tied", help_text="The sign-flip test cannot tell it from the first."
+    )
     declarations = JSONField()
     kind = ChoiceField(Kind.values, help_text="All but `outputs` were run by the service.")
     profile = JSONField(allow_null=True, help_text="As `avboard profile --json` gives it.")
@@ -201,6 +221,13 @@ class Standing(Shape):
 class Baseline(Shape):
     name = Translated()
     metrics = ScoresField()
+
+
+class ReportedTable(Shape):
+    title = Translated()
+    citation = CharField()
+    note = Translated()
+    rows = JSONField(help_text="Each is a name and its printed values.")
 
 
 class Board(Shape):
@@ -217,6 +244,8 @@ class Board(Shape):
     is_demo = BooleanField()
     references_obtainable = BooleanField(help_text="If true, the scores rest on trust.")
     columns = Metric(many=True, help_text="The metrics that the board's page shows. The first one ranks.")
+    no_statistics = CharField(help_text="Why there are no intervals or marks, or empty.")
+    reported = ReportedTable(many=True, help_text="From papers: reported, not verified, and never ranked.")
     demotion_note = Translated(help_text="Why a row is `demoted`.")
     baseline = Baseline(allow_null=True, help_text="What doing nothing scores. It has no rank.")
     results = Standing(many=True, help_text="Each team's best entry.")
@@ -279,6 +308,7 @@ class Condition(Shape):
 class SubmissionDetail(Submission):
     rank = IntegerField(allow_null=True, help_text="Null unless this is the team's best entry.")
     columns = Metric(many=True, help_text="Describes the keys of `metrics`.")
+    intervals = JSONField(help_text="95%, for each metric that ranks.")
     groups = JSONField(help_text="Public scores by grouping and group, without the withheld groups.")
     private_metrics = ScoresField(allow_null=True, help_text="Null while the private split is hidden.")
     notices = ListField(child=CharField())

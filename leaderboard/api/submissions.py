@@ -111,6 +111,7 @@ def _detail(request: Request, id: int) -> Response:
     reply = _summary(request, submission, scores, outcome.workload.pending) | {
         "rank": outcome.rank,
         "columns": outcome.describe(list(scores)),
+        "intervals": public.intervals if public else {},
         "groups": {
             name: {",".join(part.view.group): part.scores for part in parts}
             for name, parts in outcome.groups().items()

@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from leaderboard.api import challenges, organizing, submissions, taking_part, uploads
+from leaderboard.api import challenges, organizing, results, submissions, taking_part, uploads
 from leaderboard.api.errors import unknown_address
 
 TRACK = "v1/challenges/<slug:challenge>/tracks/<slug:track>/"
@@ -15,6 +15,8 @@ urlpatterns = [
     path("v1/assets/uploads/", organizing.begin_asset, name="api_begin_asset"),
     path(TRACK + "inputs/", taking_part.inputs),
     path(TRACK + "board/", challenges.board, name="api_board"),
+    path(TRACK + "export.<slug:suffix>", results.export),
+    path("v1/compare/", results.compare),
     path(TRACK + "runtimes/", challenges.runtimes, name="api_runtimes"),
     path(TRACK + "submissions/", uploads.submit, name="api_submit"),
     path(TRACK + "check/", uploads.check),

@@ -1,9 +1,15 @@
 from django.db import models
 from django.db.models import Q
 
-from leaderboard.challenges.models import Board
+from evaluator.testset import PUBLIC
+from leaderboard.challenges.models import Board, BoardState
 from leaderboard.submissions.models import Evaluation, Submission
 from leaderboard.teams.models import Team
+
+# The aggregates that everyone can see on a board.
+STANDS_OPENLY = Q(
+    is_standing=True, view__grouping="", view__board__state__in=(BoardState.CURRENT, BoardState.SUPERSEDED)
+) & (Q(view__board__round__revealed=True) | Q(view__split=PUBLIC, view__board__round__blind=False))
 
 
 class View(models.Model):
@@ -17,6 +23,9 @@ class View(models.Model):
     size = models.PositiveIntegerField()
     is_withheld = models.BooleanField()
     withholds_speaker_statistics = models.BooleanField()
+    units = models.PositiveIntegerField(help_text="Its speakers, or with no labels its utterances.")
+    has_speakers = models.BooleanField()
+    withholds_intervals = models.BooleanField()
 
     class Meta:
         ordering = ["position"]
@@ -42,6 +51,10 @@ class Aggregate(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
     division = models.CharField(max_length=50)
     scores = models.JSONField()
+    intervals = models.JSONField(help_text="Of the metrics that rank.")
+    unit_sums = models.BinaryField(
+        help_text="The ranked metric's sum for each unit, to test against another's."
+    )
     unavailable = models.JSONField()
     sort_value = models.FloatField(null=True, help_text="The ranked metric, signed so that lower is better.")
     pool_value = models.FloatField(null=True, help_text="The ranked metric, where it depends on the others.")

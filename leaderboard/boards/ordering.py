@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from evaluator.protocols.base import Scores
 from evaluator.testset import PRIVATE, PUBLIC
-from leaderboard.boards.models import Aggregate
+from leaderboard.boards.models import STANDS_OPENLY, Aggregate
 from leaderboard.challenges.models import Board
 from leaderboard.submissions.models import ELIGIBLE, Submission
 
@@ -64,12 +64,13 @@ def choose_standing_entries(board: Board, team_id: int) -> None:
     ):  # Then the public split decides, and the choice applies to it.
         public |= {division: id_ for _, division, id_, is_final in reversed(found) if is_final}
 
+    # Before any gives way: one that others have seen keeps its page.
+    eligible.filter(id__in=own.filter(STANDS_OPENLY).values("submission")).update(has_stood=True)
     stands = Q(view__split=PUBLIC, submission__in=public.values()) | Q(
         view__split=PRIVATE, submission__in=private.values()
     )
     own.filter(is_standing=True).exclude(stands).update(is_standing=False, pool_value=None, is_demoted=False)
     own.filter(stands, is_standing=False, sort_value__isnull=False).update(is_standing=True)
-    eligible.filter(id__in=public.values(), has_stood=False).update(has_stood=True)
 
 
 def place_pool(board: Board) -> None:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from django.db.models import Exists, OuterRef
+from numpy.typing import NDArray
 
-from evaluator.disclosure import showable_groups, speaker_statistics_are_safe
-from evaluator.protocols.base import Summary, Tallies
-from evaluator.results import SPEAKERS, Results, unpack_tallies
+from evaluator.disclosure import intervals_are_safe, showable_groups, speaker_statistics_are_safe
+from evaluator.protocols import AnyProtocol
+from evaluator.protocols.base import Summary
+from evaluator.results import SPEAKERS, Results, units_of, unpack_tallies
+from evaluator.statistics.flips import FEWEST_UNITS, Interval
 from evaluator.testset import RANKED_SPLITS
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.ordering import choose_standing_entries, place_pool, sort_value
 from leaderboard.challenges.models import Board, BoardQuerySet, Challenge, Round, Track
 from leaderboard.challenges.testsets import load_split
-from leaderboard.submissions.models import Evaluation, Shard, ShardState
+from leaderboard.submissions.models import Evaluation, ShardState
 
 
 def lock_board(board_id: int) -> Board:
@@ -55,28 +59,30 @@ def lay_out_views(board: Board) -> None:
 
 
 def publish(evaluation: Evaluation, board: Board) -> Results:
-    """Again as each further stage completes. Only the first time changes the entry's place."""
-    submission, protocol = evaluation.submission, board.track.protocol
-    results = results_of(evaluation, board)
+    """Again as each further stage completes. Only the first time gives the entry its place and intervals."""
+    submission, protocol, ranking = evaluation.submission, board.track.protocol, board.plan.ranking
+    results, is_new = results_of(evaluation, board), not evaluation.aggregates.exists()
     splits = [evaluation.split] if evaluation.split else _splits(board)
-    division = protocol.division_of(submission.declarations)
-    aggregates = [
-        Aggregate(
-            evaluation=evaluation,
-            submission=submission,
-            view=view,
-            team_id=submission.team_id,
-            division=division,
-            scores=summary.scores,
-            unavailable={key: reason.to_json() for key, reason in summary.unavailable.items()},
-            sort_value=sort_value(summary.scores, board),
-            submitted_at=submission.created_at,
+    parts = (part for split in splits for part in _parts(results.of_split(split), board))
+    aggregates = []
+    for view, (of_split, rows, summary) in zip(board.views.filter(split__in=splits), parts, strict=True):
+        is_tested = is_new and view.units >= FEWEST_UNITS
+        units = of_split.by_unit(protocol.ranked.key, rows) if is_tested else None
+        aggregates.append(
+            Aggregate(
+                evaluation=evaluation,
+                submission=submission,
+                view=view,
+                team_id=submission.team_id,
+                division=protocol.division_of(submission.declarations),
+                scores=summary.scores,
+                intervals=_rounded(of_split.intervals(ranking, rows), protocol) if is_tested else {},
+                unit_sums=units[0].astype("<f8").tobytes() if units else b"",
+                unavailable={key: reason.to_json() for key, reason in summary.unavailable.items()},
+                sort_value=sort_value(summary.scores, board),
+                submitted_at=submission.created_at,
+            )
         )
-        for view, summary in zip(
-            board.views.filter(split__in=splits), _summaries(results, board, splits), strict=True
-        )
-    ]
-    is_new = not evaluation.aggregates.exists()
     Aggregate.objects.bulk_create(
         aggregates,
         update_conflicts=True,
@@ -88,36 +94,37 @@ def publish(evaluation: Evaluation, board: Board) -> Results:
     return results
 
 
-def results_of(evaluation: Evaluation, board: Board) -> Results:
-    test_set = load_split(board.test_set.sha256, evaluation.split)
-    return Results(board.track.protocol, test_set, evaluation.submission.declarations, _tallies(evaluation))
-
-
-def _tallies(evaluation: Evaluation) -> Tallies:
-    """Of the stages that are complete."""
+def results_of(evaluation: Evaluation, board: Board, key: str = "") -> Results:
+    """Of the stages that are complete. With a key, only of that metric's stage."""
+    protocol, test_set = board.track.protocol, load_split(board.test_set.sha256, evaluation.split)
     incomplete = evaluation.shards.exclude(state=ShardState.DONE).values("stage")
-    shards = (
-        evaluation.shards.exclude(stage__in=incomplete)
-        .exclude(stage__in=Shard.PREPARATIONS)
-        .order_by("start")
-    )
+    wanted = [stage.name for stage in protocol.stages if not key or key in stage.keys]
+    shards = evaluation.shards.filter(stage__in=wanted).exclude(stage__in=incomplete).order_by("start")
     by_stage: dict[str, list[bytes]] = {}
     for stage, packed in shards.values_list("stage", "tallies"):
         by_stage.setdefault(stage, []).append(bytes(packed or b""))
-    return {key: column for parts in by_stage.values() for key, column in unpack_tallies(parts).items()}
+    tallies = {name: column for parts in by_stage.values() for name, column in unpack_tallies(parts).items()}
+    return Results(protocol, test_set, evaluation.submission.declarations, tallies)
+
+
+def _rounded(intervals: dict[str, Interval], protocol: AnyProtocol) -> dict[str, list[float]]:
+    """More digits would tell which speakers an end is the score of."""
+    return {
+        m.key: [round(end, m.decimals) for end in intervals[m.key]] for m in protocol.select(list(intervals))
+    }
 
 
 def _splits(board: Board) -> list[str]:
     return [split for split in RANKED_SPLITS if split in board.test_set.split_sizes]
 
 
-def _summaries(results: Results, board: Board, splits: list[str]) -> Iterator[Summary]:
-    """In the order of `_views_for`."""
-    for split in splits:
-        part = results.of_split(split)
-        yield part.overall()
-        for grouping in board.track.groupings:
-            yield from map(Summary, part.by_group(grouping.partition(part.test_set)))
+def _parts(results: Results, board: Board) -> Iterator[tuple[Results, NDArray[np.intp] | None, Summary]]:
+    """Of one split, in the order of `_views_for`, each with its rows."""
+    yield results, None, results.overall()
+    for grouping in board.track.groupings:
+        partition = grouping.partition(results.test_set)
+        for rows, scores in zip(partition.rows, results.by_group(partition), strict=True):
+            yield results, rows, Summary(scores)
 
 
 def _views_for(board: Board) -> Iterator[View]:
@@ -126,24 +133,28 @@ def _views_for(board: Board) -> Iterator[View]:
         test_set = load_split(board.test_set.sha256, split)
         partitions = [grouping.partition(test_set) for grouping in board.track.groupings]
         speakers = SPEAKERS.partition(test_set).sizes if test_set.has_speakers else []
-        parts = [("", (), len(test_set), True)] + [
-            (grouping.name, group, size, is_shown)
+        parts = [("", (), np.arange(len(test_set)), True)] + [
+            (grouping.name, group, rows, is_shown)
             for grouping, partition, shown in zip(
                 board.track.groupings, partitions, showable_groups(partitions, least), strict=True
             )
-            for group, size, is_shown in zip(partition.groups, partition.sizes, shown, strict=True)
+            for group, rows, is_shown in zip(partition.groups, partition.rows, shown, strict=True)
         ]
-        for grouping_name, group, size, is_shown in parts:
+        for grouping_name, group, rows, is_shown in parts:
             position += 1
+            unit_sizes = np.unique(units_of(test_set)[rows], return_counts=True)[1].tolist()
             yield View(
                 board=board,
                 position=position,
                 split=split,
                 grouping=grouping_name,
                 group=list(group),
-                size=size,
+                size=len(rows),
                 is_withheld=not is_shown,
                 withholds_speaker_statistics=not speaker_statistics_are_safe(speakers, least),
+                units=len(unit_sizes),
+                has_speakers=test_set.has_speakers,
+                withholds_intervals=not intervals_are_safe(unit_sizes, least),
             )
 
 
@@ -155,4 +166,5 @@ def _definition(view: View) -> tuple[object, ...]:
         view.size,
         view.is_withheld,
         view.withholds_speaker_statistics,
+        view.withholds_intervals,
     )

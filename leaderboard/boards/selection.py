@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from django.db.models import OrderBy, Q
 from django.utils.translation import gettext_noop
 
 from evaluator.messages import Refusal, quote, quote_first
 from evaluator.protocols.base import Division
 from evaluator.testset import PUBLIC
+from leaderboard.boards.arranging import FILTER_NAMES, filters_of, order_by, sort_keys
 from leaderboard.boards.models import View
 from leaderboard.boards.visibility import Viewer, visible_metrics
 from leaderboard.challenges.lookups import latest_opened, versions_of
@@ -17,7 +19,21 @@ from leaderboard.refusals import Forbidden
 
 Option = TypeVar("Option")
 
-RESERVED_PARAMETERS = frozenset(("round", "split", "division", "version", "page", "page_size", "format"))
+RESERVED_PARAMETERS = frozenset(
+    (
+        "round",
+        "split",
+        "division",
+        "version",
+        "page",
+        "page_size",
+        "format",
+        "sort",
+        "entry",
+        "column",
+        *FILTER_NAMES,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,10 @@ class Selection:
     viewer: Viewer
     # Every version of this round's board.
     versions: Sequence[Board]
+    # The sort and the filters, as the address has them and as the database takes them.
+    arrangement: dict[str, str]
+    filters: Q
+    order: list[OrderBy]
 
 
 def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selection:
@@ -60,7 +80,28 @@ def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selec
             "This group is not shown, because it would give away scores on fewer than %(size)s utterances."
         )
         raise Forbidden("group_withheld", template, size=track.min_group_size)
-    return Selection(board, view, division, metrics, boards, views, viewer, versions)
+    arrangement = {name: parameters[name] for name in ("sort", *FILTER_NAMES) if parameters.get(name)}
+    offered = filters_of(track.protocol) if arrangement else {}
+    passing = [
+        _choose(name, offered[name].options if name in offered else {}, parameters, "")[1]
+        for name in FILTER_NAMES
+        if name in arrangement
+    ]
+    sort = arrangement.get("sort", "rank")
+    _choose("sort", dict.fromkeys(sort_keys(track.protocol, metrics)), {}, sort.removeprefix("-"))
+    return Selection(
+        board,
+        view,
+        division,
+        metrics,
+        boards,
+        views,
+        viewer,
+        versions,
+        arrangement,
+        Q(*passing),
+        order_by(sort, track.protocol),
+    )
 
 
 def _choose(name: str, options: Mapping[str, Option], parameters: Mapping[str, str], default: str) -> Option:

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from evaluator.comparing import too_few
+from evaluator.messages import Message, gettext_noop, message
+from evaluator.statistics.flips import FEWEST_UNITS
 from evaluator.testset import PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
-from leaderboard.boards.models import View
+from leaderboard.boards.models import STANDS_OPENLY, Aggregate, View
 from leaderboard.challenges.models import BoardState, Challenge
-from leaderboard.submissions.models import Evaluation, Submission, Visibility
+from leaderboard.submissions.models import ELIGIBLE, Evaluation, Submission, Visibility
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,28 @@ def visible_metrics(viewer: Viewer, view: View, entry: Submission | None = None)
         return [metric.key for metric in metrics]
     is_open = board.round.revealed or (view.split == PUBLIC and not board.round.blind)
     is_whole = board.state in (BoardState.CURRENT, BoardState.SUPERSEDED)
-    if view.is_withheld or not is_open or not (is_own or (is_whole and (entry is None or _is_listed(entry)))):
+    if view.is_withheld or not is_open or not (is_own or (is_whole and (entry is None or is_listed(entry)))):
         return []
     return [m.key for m in metrics if not (m.across_speakers and view.withholds_speaker_statistics)]
+
+
+def why_no_statistics(viewer: Viewer, view: View) -> Message | None:
+    """Why a view whose scores the viewer sees has no intervals, marks or tests for them."""
+    if view.units < FEWEST_UNITS:
+        return too_few(view.units, view.has_speakers)
+    if viewer.is_organizer or not view.withholds_intervals:
+        return None
+    template = gettext_noop(
+        "Intervals and tests are not shown here, because they would give away scores on fewer than "
+        "%(size)s utterances."
+    )
+    return message("statistics_withheld", template, size=view.board.track.min_group_size)
+
+
+def sees_references(viewer: Viewer, view: View, entry: Submission) -> bool:
+    """Of a split, beside an entry's own outputs."""
+    is_allowed = view.board.track.references_visible and viewer.is_insider(entry.team_id)
+    return is_allowed and bool(visible_metrics(viewer, view, entry))
 
 
 def sees_inner_workings(viewer: Viewer, evaluation: Evaluation) -> bool:
@@ -60,10 +82,16 @@ def sees_inner_workings(viewer: Viewer, evaluation: Evaluation) -> bool:
     return viewer.is_organizer or not evaluation.has_hidden_input
 
 
-def _is_listed(entry: Submission) -> bool:
+def listed_entries() -> QuerySet[Submission]:
     """An entry that has been on a board keeps its page, so that it can be cited.
 
     A team's other tries have none.
     """
-    was_shown = entry.has_stood or (entry.is_final and entry.round.revealed)
-    return was_shown and entry.may_stand
+    stands = Aggregate.objects.filter(STANDS_OPENLY, submission=OuterRef("id"))
+    return Submission.objects.filter(ELIGIBLE, Q(has_stood=True) | Exists(stands))
+
+
+def is_listed(entry: Submission) -> bool:
+    if entry.known_to_be_listed is None:
+        entry.known_to_be_listed = listed_entries().filter(id=entry.id).exists()
+    return entry.known_to_be_listed

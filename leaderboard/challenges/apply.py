@@ -14,6 +14,7 @@ from evaluator.messages import Refusal, quote
 from evaluator.readers.toml import validate
 from leaderboard.accounts.models import User
 from leaderboard.accounts.users import find_user, require_organizer
+from leaderboard.boards.models import View
 from leaderboard.boards.publishing import lock_boards
 from leaderboard.challenges.definitions import Values, as_stored, differences
 from leaderboard.challenges.models import TERMS_PAGE, Challenge, Definition, Round, Track
@@ -162,9 +163,11 @@ def _save_round(challenge: Challenge, round_: RoundSpecification) -> Round:
 
 def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) -> Track:
     track, rules = prepared.specification, prepared.bundle_rules
-    values = track.model_dump(include={"min_group_size", "references_obtainable", "shares_inputs"}) | {
+    values = track.model_dump(include={"min_group_size", "references_visible", "shares_inputs"}) | {
         "titles": track.title or track.slug,
         "descriptions": track.description,
+        "references_obtainable": track.references_obtainable or track.references_visible,
+        "shows_reported": track.reported,
         "position": position,
         "protocol_name": track.protocol,
         "test_set": prepared.test_set,
@@ -177,4 +180,9 @@ def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) ->
         and not (rules and rules.lookahead_ms is not None),
     }
     values |= {"stored_rules": rules.model_dump()} if rules else {}
+    if challenge.tracks.filter(slug=track.slug, min_group_size__lt=track.min_group_size).exists():
+        # The latest versions are laid out again. Earlier ones keep only their overall scores.
+        views = View.objects.filter(board__track__challenge=challenge, board__track__slug=track.slug)
+        views.update(withholds_speaker_statistics=True, withholds_intervals=True)
+        views.exclude(grouping="").update(is_withheld=True)
     return challenge.tracks.update_or_create(slug=track.slug, defaults=values)[0]

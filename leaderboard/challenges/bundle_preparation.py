@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from django.conf import settings
 from django.utils.translation import gettext_noop
 
 from evaluator.checkpoints.inputs import INPUT_NAMES, on_offer, read_inputs, why_not_at_our_rate
@@ -9,7 +10,7 @@ from evaluator.checkpoints.runtimes import find_runtime, unknown_runtime
 from evaluator.messages import Refusal, quote_first
 from evaluator.protocols import AnyProtocol
 from evaluator.testset import SAMPLE, TestSet
-from leaderboard.challenges.bundle_rules import BundleRules, BundleTerms
+from leaderboard.challenges.bundle_rules import RUN_LIMITS, BundleRules, BundleTerms
 from leaderboard.challenges.sources import Sources
 from leaderboard.challenges.specification import TrackSpecification
 
@@ -35,6 +36,8 @@ def prepare_bundle_rules(
 
     terms = track.bundles or BundleTerms()
     _check_terms(terms, track, protocol, inputs)
+    if sources.folder is None:
+        _check_limits(terms, track.slug, sources)
     return BundleRules(
         **terms.model_dump(exclude={"architectures"}),
         architectures={name: _freeze(place, terms, sources) for name, place in terms.architectures.items()},
@@ -77,6 +80,16 @@ def _check_terms(
         raise Refusal("not_applicable", template)
     if terms.missing_video and "video" not in inputs:
         raise Refusal("not_applicable", gettext_noop("Bundles get no video here. Remove missing_video."))
+
+
+def _check_limits(terms: BundleTerms, slug: str, sources: Sources) -> None:
+    """The workers are shared, so only their operator may give a track more than the site's limits."""
+    track = sources.challenge.tracks.filter(slug=slug).first() if sources.challenge else None
+    granted = track.rules.limits if track and track.stored_rules else settings.LIMITS
+    for key, value in terms.model_dump(include=RUN_LIMITS, exclude_none=True).items():
+        if value > (most := max(getattr(granted, key), getattr(settings.LIMITS, key))):
+            template = gettext_noop("%(key)s can be at most %(most)s. The site's operator can raise that.")
+            raise Refusal("over_site_limit", template, key=key, most=most)
 
 
 def _freeze(location: str, terms: BundleTerms, sources: Sources) -> str:

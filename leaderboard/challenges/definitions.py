@@ -29,7 +29,7 @@ def as_stored(specification: ChallengeSpecification, tracks: Sequence[PreparedTr
 
 
 def differences(before: Any, after: Any, place: str = "") -> Iterator[str]:
-    """Each changed key, with its new value where that is short."""
+    """Each changed key, with its new value where that is short. A plus was added, and a minus taken out."""
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             yield from differences(before.get(key), after.get(key), f"{place}.{key}".lstrip("."))
@@ -40,8 +40,16 @@ def differences(before: Any, after: Any, place: str = "") -> Iterator[str]:
     ):
         yield from list(differences(both[0], both[1], place)) or [place]
     elif before != after:
-        is_short = not isinstance(after, dict) and len(shown := str(after).replace("None", "–")) <= 80
-        yield f"{place} = {shown}" if is_short else place
+        is_short = after is not None and not isinstance(after, dict) and len(str(after)) <= 80
+        yield (
+            f"{place} = {after}"
+            if is_short
+            else f"− {place}"
+            if after is None
+            else f"+ {place}"
+            if before is None
+            else place
+        )
 
 
 def _by_slug(tables: list[Values] | None) -> dict[str, Values]:

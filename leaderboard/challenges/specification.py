@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext_noop
-from pydantic import BeforeValidator, Field, FiniteFloat, PlainValidator, StringConstraints, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    PlainValidator,
+    StringConstraints,
+    TypeAdapter,
+)
 
 from evaluator.messages import Message, Refusal, message, quote
 from evaluator.readers.toml import Table, invalid, read_toml
@@ -66,6 +74,8 @@ class TrackSpecification(TestSetChoice):
     bins: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = {}
     min_group_size: Count = 5
     references_obtainable: bool = False
+    references_visible: bool = False
+    reported: bool = False
     shares_inputs: bool = True
     judges: dict[Literal["asr", "speaker", "nisqa"], str] = {}
     accepts: Annotated[list[Literal["outputs", "bundles"]], Field(min_length=1)] | None = None
@@ -89,7 +99,7 @@ class RoundSpecification(Table):
 
 
 class PageSpecification(Table):
-    slug: Slug
+    slug: Annotated[Slug, AfterValidator(str.lower)]
     title: Title = ""
     text: Markdown = ""
     file: Title = ""
@@ -118,6 +128,9 @@ def check_specification(specification: ChallengeSpecification) -> ChallengeSpeci
     _check_slugs("tracks", [track.slug for track in specification.tracks])
     _check_slugs("rounds", [round_.slug for round_ in specification.rounds])
     _check_rounds(specification)
+    for track in (track for track in specification.tracks if track.reported and specification.demo):
+        template = gettext_noop("Published results never stand beside demo scores. Remove this key.")
+        raise fault_at(f"tracks.{track.slug}.reported", message("reported_in_demo", template))
     return specification
 
 

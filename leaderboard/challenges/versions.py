@@ -16,13 +16,14 @@ from leaderboard.submissions.baselines import drop_baseline, ensure_baseline
 from leaderboard.submissions.models import PENDING, ShardState, Status, Submission
 from leaderboard.submissions.rescoring import carry_over, switch_if_whole
 from leaderboard.submissions.scheduling import queue_missing_stages
+from leaderboard.teams.changes import hand_over_absorbed
 
 
 def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bool) -> bool:
     """Refuses to drop or mix a board's entries. With none, only its baseline has to go."""
     wanted = track.by_round.get(board.round.slug) if track else None
     is_same_contest = track is not None and _is_same_contest(board.track, track)
-    if track and wanted and is_same_contest and _scores_compare(board, track, wanted):
+    if track and wanted and is_same_contest and _scores_compare(board, wanted, track.protocol.version):
         return False
     if not (
         submissions := Submission.objects.filter(track=board.track, round=board.round).exclude(team=None)
@@ -41,6 +42,8 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
             "there cannot change. Put the old ones back, and use the new ones in another track."
         )
         raise _fault(board, _about(board, "would_mix", template))
+    if not may_rescore and _scores_compare(board, wanted, board.protocol_version):
+        return False  # Only an upgrade has changed anything, and that does not force a closed round open.
     if not submissions.filter(is_trial=False, status__in=(*PENDING, Status.SCORED)).exists():
         return True
     _require_correction(board, load_whole(wanted.test_set.sha256))
@@ -57,6 +60,8 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
 def save_board(track: Track, round_: Round, prepared: PreparedBoard, is_new_version: bool) -> Board:
     old, plan = track.boards.filter(round=round_).working().first(), prepared.plan
     if old and not is_new_version and old.evaluations.exists():
+        if old.protocol_version != track.protocol.version:
+            return old
         # A judge whose metrics are switched off stays on record, since its stored results may be shown again.
         plan = replace(plan, identities=old.plan.identities | plan.identities)
     values = {
@@ -82,6 +87,8 @@ def save_board(track: Track, round_: Round, prepared: PreparedBoard, is_new_vers
             abandoned = evaluation.shards.filter(state=ShardState.ABANDONED).values("stage")
             evaluation.shards.filter(stage__in=abandoned).delete()
             queue_missing_stages(evaluation, board)
+    if round_.state != "closed":
+        hand_over_absorbed(board)
     switch_if_whole(board)
     return board
 
@@ -94,9 +101,9 @@ def _is_same_contest(old: Track, new: PreparedTrack) -> bool:
     return old.protocol_name == new.protocol.name and not is_tighter
 
 
-def _scores_compare(board: Board, track: PreparedTrack, wanted: PreparedBoard) -> bool:
+def _scores_compare(board: Board, wanted: PreparedBoard, version: int) -> bool:
     before = (board.protocol_version, board.test_set.sha256, board.plan.ranking)
-    after = (track.protocol.version, wanted.test_set.sha256, wanted.plan.ranking)
+    after = (version, wanted.test_set.sha256, wanted.plan.ranking)
     judges = wanted.plan.identities
     return before == after and all(
         judges.get(kind, judge) == judge for kind, judge in board.plan.identities.items()

@@ -59,7 +59,7 @@ def _track_cards(challenge: Challenge, viewer: Viewer, leaders: int) -> list[dic
                 }
             )
             continue
-        page = standings(selection, 1, leaders)
+        page = standings(selection, 1, leaders, with_marks=False)
         table = board_table(replace(page, baseline=None), viewer, track.protocol, [track.protocol.ranked], ())
         cards.append({"track": track, "board": selection.board, "page": page, "table": table})
     return cards

@@ -159,6 +159,7 @@ def issue_reset(actor: User, challenge: Challenge, user: User) -> str:
         user.is_organizer
         or user.memberships.exclude(challenge__in=own)
         or user.registrations.exclude(challenge__in=own)
+        or user.invitations.exclude(team__challenge__in=own)
     ):
         template = gettext_noop(
             "%(name)s is an organizer, or takes part in a challenge that is not yours. The site's "
@@ -173,7 +174,7 @@ def issue_reset(actor: User, challenge: Challenge, user: User) -> str:
         gettext_noop("Issued a password-reset link for %(name)s."),
         name=user.username,
     )
-    return reset_path(user)
+    return reset_path(user, by_organizer=True)
 
 
 @transaction.atomic

@@ -177,6 +177,16 @@ class TrackForm(TableForm):
         self.add("references_obtainable", forms.BooleanField(), _("The references can be obtained elsewhere"))
         self.begin_part(_("Scores by group"), is_folded=True)
         self.add(
+            "references_visible",
+            forms.BooleanField(),
+            _("Teams see the references, in an error analysis of their entries"),
+        )
+        self.add(
+            "reported",
+            forms.BooleanField(),
+            _("This is the paper's dataset: show its published results, set apart"),
+        )
+        self.add(
             "groups",
             Lines(),
             _("Groups"),

@@ -1,5 +1,6 @@
 """Ends work that cannot be finished. Call with the board locked."""
 
+from django.db.models import F
 from django.utils.translation import gettext, gettext_noop
 
 from evaluator.messages import Message, message
@@ -39,7 +40,8 @@ def abandon(shard: Shard, status: Status, fault: Fault, explanation: Message) ->
         fault=fault,
         explanation=(explanation if is_free else HIDDEN_FAILURE).to_json(),
         spends_quota=not is_free,
-        is_final=False,
+        # Our own failure can be retried, and must not cost a team its choice.
+        is_final=F("is_final") if fault == Fault.SERVICE else False,
     )
     if (team := evaluation.submission.team) and not evaluation.submission.is_trial:
         _tell(team, Submission.objects.get(id=evaluation.submission_id))

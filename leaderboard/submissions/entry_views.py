@@ -12,7 +12,7 @@ from leaderboard.submissions import managing, trials
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.forms import DescriptionForm
 from leaderboard.submissions.outcomes import Outcome, find_outcome, find_result
-from leaderboard.submissions.presentation import page_context, private_context
+from leaderboard.submissions.presentation import citation, page_context, private_context
 
 
 @login_required
@@ -20,7 +20,7 @@ from leaderboard.submissions.presentation import page_context, private_context
 def detail(request: HttpRequest, id: int) -> HttpResponse:
     outcome = find_outcome(request.user, id)
     if request.method == "POST":
-        with reporting(request, gettext("Done.")):
+        with reporting(request, gettext("Saved.")):
             if request.POST.get("action") == "submit" and outcome.is_own:
                 return redirect(trials.submit_trial(user_of(request), outcome.submission)[0])
             _act(request, outcome)
@@ -33,7 +33,13 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
 
 @never_cache
 def result(request: HttpRequest, id: int) -> HttpResponse:
-    return render(request, "submissions/result.html", page_context(find_result(request.user, id)))
+    outcome = find_result(request.user, id, request.GET.get("version", ""))
+    address = request.build_absolute_uri(f"{request.path}?version={outcome.evaluation.board.version}")
+    return render(
+        request,
+        "submissions/result.html",
+        page_context(outcome) | {"address": address, "citation": citation(outcome, address)},
+    )
 
 
 @login_required

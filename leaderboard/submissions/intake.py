@@ -32,7 +32,7 @@ from leaderboard.submissions.entries import Entry, takes_no_bundles
 from leaderboard.submissions.fleet import why_no_bundles
 from leaderboard.submissions.models import UNFINISHED, Kind, Submission
 from leaderboard.submissions.quota import allowance, require_quota, require_run
-from leaderboard.teams.membership import join_or_found_team, team_of
+from leaderboard.teams.membership import join_or_found_team, lock_user, team_of
 from leaderboard.teams.models import Team
 from leaderboard.teams.registering import require_entrant
 from leaderboard.uploads.incoming import (
@@ -96,8 +96,10 @@ def accept(
     stored = default_storage.save(f"uploads/{uuid4().hex}", file)
     try:
         with transaction.atomic():
-            team = join_or_found_team(entrant, track.challenge) if isinstance(entrant, User) else entrant
+            if isinstance(entrant, User):
+                lock_user(entrant)
             lock_boards(track.challenge, track=track)
+            team = join_or_found_team(entrant, track.challenge) if isinstance(entrant, User) else entrant
             # A deadline, a disqualification or a re-score may have come while the file was checked.
             board = admit(entrant, Track.objects.get(id=track.id), received_at, entry.trial)
             if entry.trial:

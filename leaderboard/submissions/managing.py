@@ -22,8 +22,13 @@ def changing(submission: Submission) -> Iterator[None]:
     with transaction.atomic():
         boards = lock_boards(submission.track.challenge, track=submission.track, round=submission.round)
         submission.refresh_from_db()
+        status = submission.status
         yield
-        submission.save()
+        # A worker that claims a shard changes the status without the board's lock.
+        kept = ("id", "status") if submission.status == status else ("id",)
+        submission.save(
+            update_fields=[f.name for f in Submission._meta.concrete_fields if f.name not in kept]
+        )
         for board in boards:
             if submission.team_id:
                 restand(board, submission.team_id)
@@ -36,12 +41,14 @@ def edit(submission: Submission, given: Mapping[str, Any]) -> None:
     with changing(submission):
         was_private = submission.visibility == Visibility.PRIVATE
         changes["name"] = changes.get("name") or submission.name
+        if changes.get("training_condition", submission.training_condition) != submission.training_condition:
+            _require_open(submission)
         for field, value in changes.items():
             setattr(submission, field, value)
         if was_private != (submission.visibility == Visibility.PRIVATE):
             _require_open(submission)
             submission.is_final = False
-            submission.save()
+            submission.save(update_fields=["visibility", "is_final"])
         if given.get("final", submission.is_final) != submission.is_final:
             _choose(submission, given["final"])
 
@@ -99,7 +106,7 @@ def _choose(submission: Submission, is_final: bool) -> None:
     )
     if is_final and most == 1:
         others.update(is_final=False)
-    elif is_final and others.count() >= most:
+    elif is_final and others.exclude(status=Status.FAILED).count() >= most:
         raise Refusal(
             "too_many_finals",
             gettext_noop("Your team has chosen its %(limit)s final entries. Drop one first."),

@@ -77,7 +77,7 @@ class Submission(models.Model):
     is_final = models.BooleanField(default=False, help_text="Chosen by its team.")
     is_withdrawn = models.BooleanField(default=False)
     disqualification = models.TextField(blank=True, help_text="The reason.")
-    has_stood = models.BooleanField(default=False, help_text="On the public split, at some time.")
+    has_stood = models.BooleanField(default=False, help_text="Where everyone could see it, before now.")
     file = models.FileField()
     file_name = models.TextField()
     file_size = models.PositiveBigIntegerField()
@@ -91,12 +91,16 @@ class Submission(models.Model):
         "self", models.PROTECT, null=True, related_name="+", help_text="That it came from."
     )
     profile = models.JSONField(null=True)
+    lookahead_ms = models.FloatField(null=True, help_text="The profile's longest. Null unless it streams.")
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED)
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     explanation = models.JSONField(null=True, help_text="Why it has no score, as a stored Message.")
     spends_quota = models.BooleanField(default=True)
     is_granted = models.BooleanField(default=False, help_text="Spends a grant, and not the usual quota.")
     created_at = models.DateTimeField()
+
+    # Asked once for each of its views.
+    known_to_be_listed: bool | None = None
 
     def __str__(self) -> str:
         return self.name

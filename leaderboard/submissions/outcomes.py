@@ -1,7 +1,7 @@
 """What became of a submission, as far as one viewer may know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
@@ -17,7 +17,7 @@ from evaluator.testset import PRIVATE, PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.standings import rank_of, shown_scores
-from leaderboard.boards.visibility import Viewer, sees_inner_workings, visible_metrics
+from leaderboard.boards.visibility import Viewer, sees_inner_workings, visible_metrics, why_no_statistics
 from leaderboard.challenges.lookups import challenges_for
 from leaderboard.submissions.endings import HIDDEN_FAILURE
 from leaderboard.submissions.fleet import why_no_bundles
@@ -32,6 +32,7 @@ class Part:
     view: View
     scores: Scores
     unavailable: dict[str, str]
+    intervals: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class Outcome:
         return next(
             (part for part in self.parts if part.view.split == split and not part.view.grouping), None
         )
+
+    def evaluation_of(self, split: str) -> Evaluation:
+        return next(each for each in self.evaluations if each.is_ranked and each.split in ("", split))
 
     def groups(self, split: str = PUBLIC) -> dict[str, list[Part]]:
         by_grouping: dict[str, list[Part]] = {}
@@ -188,23 +192,25 @@ def find_outcome(user: User | AnonymousUser, id_: int) -> Outcome:
     return _outcome(submission, viewer)
 
 
-def find_result(user: User | AnonymousUser, id_: int) -> Outcome:
-    """An entry that has scores which this viewer may see."""
+def find_result(user: User | AnonymousUser, id_: int, version: str = "") -> Outcome:
+    """An entry that has scores which this viewer may see. `version` names one of its board."""
     submission = (
         _submissions().filter(id=id_, track__challenge__in=challenges_for(user), is_trial=False).first()
     )
-    outcome = submission and _outcome(submission, Viewer.of(user, submission.track.challenge))
+    outcome = submission and _outcome(submission, Viewer.of(user, submission.track.challenge), version)
     if not outcome or not outcome.parts:
-        raise Http404(gettext("There is no public result %(id)s.") % {"id": id_})
+        raise _no_result(id_)
     return outcome
 
 
-def _outcome(submission: Submission, viewer: Viewer) -> Outcome:
+def _outcome(submission: Submission, viewer: Viewer, version: str = "") -> Outcome:
     found = list(
         submission.evaluations.select_related("board__round", "board__track", "board__test_set").order_by(
             "id"
         )
     )
+    if not (found := [each for each in found if version in ("", str(each.board.version))]):
+        raise _no_result(submission.id)
     evaluation = leading(found)
     evaluations = [each for each in found if each.board_id == evaluation.board_id]
     # A worker may finish between these queries. In this order, no metric is missing without being pending.
@@ -267,6 +273,10 @@ def _no_submission(id_: int) -> Http404:
     return Http404(gettext("You have no submission %(id)s.") % {"id": id_})
 
 
+def _no_result(id_: int) -> Http404:
+    return Http404(gettext("There is no public result %(id)s.") % {"id": id_})
+
+
 def _trial_parts(evaluation: Evaluation, viewer: Viewer) -> list[Part]:
     if evaluation.split != SAMPLE or not evaluation.scores:
         return []
@@ -292,4 +302,5 @@ def _visible_part(aggregate: Aggregate, viewer: Viewer) -> Part | None:
         aggregate.view,
         shown_scores(aggregate.scores, aggregate.pool_value, metrics),
         {key: Message.from_json(reason).render(gettext) for key, reason in reasons.items()},
+        {} if why_no_statistics(viewer, aggregate.view) else aggregate.intervals,
     )

@@ -4,12 +4,15 @@ from typing import Any
 
 from django.utils.translation import gettext
 
+from evaluator.pictures import PICTURES
 from evaluator.protocols.base import Metric
+from evaluator.tables import escape_latex
 from evaluator.testset import PUBLIC, SPLITS
 from leaderboard.boards.standings import shown_scores
 from leaderboard.boards.tables import bar_widths, describe_declarations
-from leaderboard.boards.visibility import visible_metrics
+from leaderboard.boards.visibility import is_listed, sees_references, visible_metrics
 from leaderboard.challenges.models import Board, BoardState
+from leaderboard.charts.subjects import entry_scene
 from leaderboard.submissions.models import Status
 from leaderboard.submissions.outcomes import Outcome, Part
 from leaderboard.submissions.queue import place_in_queue
@@ -45,10 +48,41 @@ def private_context(outcome: Outcome) -> dict[str, Any]:
     return {
         "is_live": submission.is_pending or bool(outcome.workload.pending),
         "submitted_as": submission_from(submission) if submission.is_trial else None,
+        "is_listed": is_listed(submission),
         "place": place_in_queue(submission),
         "is_open": submission.round.state != "closed",
         "is_blind": submission.status == Status.SCORED and not outcome.parts and not submission.is_trial,
     }
+
+
+def citation(outcome: Outcome, address: str) -> str:
+    submission, board = outcome.submission, outcome.evaluation.board
+    track, ranked, part = submission.track, submission.track.protocol.ranked, outcome.parts[0]
+    note = (
+        f"{ranked.label} {ranked.format(part.scores.get(ranked.key))} on {board.test_set.name} "
+        f"(SHA-256 {board.test_set.sha256[:12]}), {part.view.split} split, by {track.protocol_name} "
+        f"version {board.protocol_version}"
+    ) + ". Demo data" * track.challenge.is_demo
+    fields = {
+        "author": outcome.team_name,
+        "title": submission.name,
+        "howpublished": f"{track.challenge.title}: {track.title}",
+        "note": note,
+    }
+    # BibTeX counts even an escaped brace.
+    plain = {key: escape_latex(text.replace("{", "(").replace("}", ")")) for key, text in fields.items()}
+    lines = [f"  {key} = {{{{{text}}}}}" for key, text in plain.items()]
+    return (
+        ",\n".join(
+            [
+                f"@misc{{{track.challenge.slug}-{submission.id}",
+                *lines,
+                f"  year = {submission.created_at.year}",
+                f"  url = {{{address}}}",
+            ]
+        )
+        + "\n}"
+    )
 
 
 def _earlier_versions(outcome: Outcome) -> list[tuple[Board, str]]:
@@ -91,10 +125,16 @@ def _split(outcome: Outcome, overall: Part, groups: dict[str, list[Part]]) -> di
     series = [metric for metric in outcome.describe(protocol.series) if metric.key in scores]
     reasons = overall.unavailable | dict.fromkeys(outcome.workload.pending, gettext("Still to come"))
     details = [
-        {"metric": metric, "value": metric.format(scores.get(metric.key)), "reason": reasons.get(metric.key)}
+        {
+            "metric": metric,
+            "value": metric.format(scores.get(metric.key)),
+            "reason": reasons.get(metric.key),
+            "interval": metric.format_range(overall.intervals.get(metric.key)),
+        }
         for metric in outcome.describe([metric.key for metric in protocol.metrics[1:]])
         if metric not in series and metric.key in scores | reasons
     ]
+    scene = None if (is_trial := outcome.submission.is_trial) else entry_scene(outcome, overall.view)
     left_out = protocol.series if len(series) < 2 else ()
     columns = [
         m for m in outcome.describe(protocol.group_columns) if m.key in scores and m.key not in left_out
@@ -102,6 +142,9 @@ def _split(outcome: Outcome, overall: Part, groups: dict[str, list[Part]]) -> di
     return {
         "view": overall.view,
         "headline": protocol.ranked.format(scores.get(protocol.ranked.key)),
+        "interval": protocol.ranked.format_range(overall.intervals.get(protocol.ranked.key)),
+        "pictures": [p for p in PICTURES.values() if scene and not p.is_of_field and p.make(scene)],
+        "has_analysis": not is_trial and sees_references(outcome.viewer, overall.view, outcome.submission),
         "details": details,
         "has_self_reported": any(metric.self_reported for metric in outcome.describe(list(scores))),
         "series": _series(series, overall) if len(series) > 1 else [],

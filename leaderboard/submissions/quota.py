@@ -80,7 +80,7 @@ def require_run(team: Team, board: Board, moment: datetime, has_passed_trial: bo
     # One that fails on the sample split costs no quota, which would make it a trial with no limit.
     if failed.count() >= (most := board.track.rules.trials_per_day):
         template = gettext_noop(
-            "%(limit)s of your team's bundles have failed here today. Submit again from %(time)s."
+            "%(limit)s of your team's bundles ended here with no score today. Submit again from %(time)s."
         )
         raise _until_tomorrow(template, most, moment)
     if (minutes := _minutes_left(team, board)) is None:

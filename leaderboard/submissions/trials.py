@@ -24,9 +24,8 @@ def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
         if submission_from(trial):  # The board is locked by now.
             raise _AlreadySubmitted("repeated", "")
         is_same_model = submission.architecture_sha256 == trial.architecture_sha256
-        Submission.objects.filter(id=submission.id).update(
-            trial=trial, profile=trial.profile if is_same_model else None
-        )
+        measured = {"profile": trial.profile, "lookahead_ms": trial.lookahead_ms} if is_same_model else {}
+        Submission.objects.filter(id=submission.id).update(trial=trial, **measured)
 
     if earlier := submission_from(trial):
         return earlier, False

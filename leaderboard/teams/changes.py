@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext, gettext_noop
 
@@ -12,10 +13,10 @@ from leaderboard.accounts.models import User
 from leaderboard.boards.models import Aggregate
 from leaderboard.boards.ordering import restand
 from leaderboard.boards.publishing import lock_boards
-from leaderboard.challenges.models import Challenge
+from leaderboard.challenges.models import Board, Challenge
 from leaderboard.mail.outbox import notify
 from leaderboard.refusals import one_line
-from leaderboard.submissions.models import LONGEST_NAME
+from leaderboard.submissions.models import LONGEST_NAME, Submission
 from leaderboard.submissions.quota import is_within_quota
 from leaderboard.teams.membership import join_or_found_team, lock_user, team_of
 from leaderboard.teams.models import Invitation, Team
@@ -125,24 +126,35 @@ def _merge(own: Team, team: Team) -> None:
     """As if they had been one team since the open round began."""
     if own.disqualification or team.disqualification:
         raise Refusal("disqualified", gettext_noop("A disqualified team cannot merge with another."))
-    running = [round_ for round_ in team.challenge.rounds.all() if round_.state != "closed"]
-    moved = own.submissions.filter(round__in=running)
-    Aggregate.objects.filter(submission__in=moved).update(team=team)
-    moved.update(team=team, is_final=False)
+    own.memberships.all().delete()
+    own.invitations.all().delete()
+    Team.objects.filter(Q(id=own.id) | Q(merged_into=own)).update(merged_into=team)
     own.grants.update(team=team)
-    for board in lock_boards(team.challenge).filter(round__in=running):
-        if not is_within_quota(team, board):
+    for board in lock_boards(team.challenge).working():
+        if board.round.state != "closed" and hand_over_absorbed(board) and not is_within_quota(team, board):
             template = gettext_noop(
                 "Together you have used more than one team's quota on %(track)s. Join once this round "
                 "has closed."
             )
             raise Refusal("merged_over_quota", template, track=quote(board.track.title))
-        restand(board, team.id)
-    own.memberships.all().delete()
-    own.invitations.all().delete()
-    own.absorbed.update(merged_into=team)
-    own.merged_into = team
-    own.save(update_fields=["merged_into"]) if own.submissions.exists() else own.delete()
+    if not own.submissions.exists():
+        own.delete()
+
+
+def hand_over_absorbed(board: Board) -> bool:
+    """In a round that is not closed, or is open again, a team's entries include those of the teams it
+    absorbed.
+    """
+    entries = Submission.objects.filter(track=board.track_id, round=board.round_id)
+    moves = list(
+        entries.filter(team__merged_into__isnull=False).values_list("team", "team__merged_into").distinct()
+    )
+    for absorbed, team in moves:
+        Aggregate.objects.filter(submission__in=entries.filter(team=absorbed)).update(team=team)
+        entries.filter(team=absorbed).update(team=team, is_final=False)
+        for version in Board.objects.filter(track=board.track_id, round=board.round_id):
+            restand(version, team)
+    return bool(moves)
 
 
 def _require_room(team: Team) -> None:

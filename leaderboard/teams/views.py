@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
@@ -6,6 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 
+from leaderboard.accounts.limiting import require_mail_allowance
 from leaderboard.challenges.lookups import boards_of, find_challenge
 from leaderboard.challenges.models import TERMS_PAGE, Challenge
 from leaderboard.pages import number_in, reporting, user_of
@@ -52,6 +54,8 @@ def _act(request: HttpRequest, challenge: Challenge) -> str:
             changes.rename(user, challenge, form.get("name", ""))
             return gettext("The team is renamed.")
         case "invite":
+            if settings.SENDS_MAIL:
+                require_mail_allowance(request)
             changes.invite(user, challenge, form.get("username", ""))
             return gettext("Invited. They can accept on this page, under their own login.")
         case "accept":

@@ -1,5 +1,5 @@
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 
 from leaderboard import broker
 from leaderboard.challenges.testsets import load_split, load_whole
@@ -12,7 +12,8 @@ def scene(transactional_db, tmp_path, settings):
     settings.MEDIA_ROOT = tmp_path / "files"
     load_split.cache_clear()
     load_whole.cache_clear()
-    cache.clear()
+    for cache in caches.all():
+        cache.clear()
     return Scene(tmp_path)
 
 

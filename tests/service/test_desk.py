@@ -25,7 +25,7 @@ from tests.service.scene import (
 )
 from workers import presence
 from workers.leases import Lease
-from workers.reaper import MOST_ATTEMPTS, sweep
+from workers.reaper import GAVE_UP, MOST_ATTEMPTS, sweep
 
 
 @pytest.fixture
@@ -165,3 +165,22 @@ def test_a_reset_by_mail_waits_for_the_mail_server(lab, mailing, settings):
         server.stop()
     assert "new_password1" in Client().get(link_in(inbox[0].get_content()), follow=True).text
     assert not Letter.objects.exists()
+
+
+def test_an_organizers_link_ends_when_the_account_gains_another_tie(scene, lab, chair):
+    lab.enter(hypotheses())
+    link = link_in(chair.post(DESK + "entrants/", {"action": "reset", "user": lab.user.id}).text)
+    scene.apply_text('slug = "d"\n[[tracks]]\nslug = "t"\nprotocol = "lrs2-id"\ntest_set = "set"')
+    Entrant("ann").act("/challenges/d/team/", "invite", username="lab")
+    assert "new_password1" not in Client().get(link, follow=True).text
+    assert "not yours" in chair.act(DESK + "entrants/", "reset", user=lab.user.id)
+
+
+def test_our_own_failure_keeps_a_final_choice(lab, chair):
+    lab.enter(hypotheses())
+    lab.change(id_ := lab.send(hypotheses([0])).json()["id"], final=True)
+    close_round()
+    Lease.claim(Shard.objects.get(state="queued").id).abandon("failed", "service", GAVE_UP)
+    chair.act(f"/submissions/{id_}/", "retry")
+    work()
+    assert ranking() == [(1, "lab", 2.5)]

@@ -73,6 +73,7 @@ def test_private_anonymous_and_withdrawn_entries(lab, chair):
     ("fields", "code"),
     [
         ({"links": ["javascript:alert(1)"]}, "bad_link"),
+        ({"links": [None]}, "invalid"),
         ({"visibility": "secret"}, "bad_declaration"),
         ({"description": "x" * 2001}, "text_too_long"),
         ({"status": "scored"}, "invalid"),

@@ -77,6 +77,11 @@ def test_a_fault_is_refused_with_its_place(chair, sha256, values, said):
     )
 
 
+def test_only_the_operator_raises_a_limit(scene, chair):
+    upload(chair, packed(spoken_set(scene.folder / "dev", sample=1)))
+    assert "at most 8,192" in put(chair, tracks=[TRACK | {"bundles": {"memory_mb": 10**6}}]).json()["detail"]
+
+
 def test_organizers_have_rights_over_their_own_only(scene, chair, sha256):
     put(chair)
     other, lab = Entrant("other", is_organizer=True), Entrant("lab")

@@ -71,7 +71,7 @@ def test_a_failure_holds_the_new_board_back_until_it_is_retried(scene, chair, la
     )
     work()
     assert (ranking()[0][1], ann.submission(anns)["status"]) == ("bob", "scored")
-    assert chair.act(f"/submissions/{anns}/", "retry") == "Done."
+    assert chair.act(f"/submissions/{anns}/", "retry") == "Saved."
     work()
     assert ranking()[0] == (1, "ann", 0)
 
@@ -125,3 +125,22 @@ def test_audio_is_rescored_with_its_baseline_but_never_on_other_mixtures(scene):
     board = Client().get(API + "board/").json()
     assert (board["version"], board["baseline"]["metrics"]["si_snri"]) == (2, 0)
     assert board["results"][0]["metrics"]["sdri"] > 5
+
+
+def test_an_upgrade_loses_no_waiting_upload_and_forces_no_rescore(scene, chair, labs, monkeypatch):
+    Entrant("cem").send(hypotheses())
+    monkeypatch.setattr(PROTOCOLS["lrs2-id"], "version", 2)
+    score_shard(Shard.objects.get(state="queued").id)
+    scene.apply(top=ORGANIZED + "title = 'Renamed'")
+    assert (Shard.objects.get(state="queued").attempt, Board.objects.get().protocol_version) == (0, 1)
+    chair.act(DESK, "rescore")
+    work()
+    assert ranking()[0] == (1, "cem", 0)
+
+
+def test_a_raised_group_size_holds_for_earlier_versions_too(scene, labs):
+    scene.apply(corrected(0), ORGANIZED, rescore=True)
+    work()
+    assert ranking(version=1, speaker="a")
+    scene.apply(top=ORGANIZED, track="min_group_size = 6")
+    assert Client().get(API + "board/", {"version": 1, "speaker": "a"}).json()["code"] == "group_withheld"

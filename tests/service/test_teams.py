@@ -14,7 +14,7 @@ from tests.service.scene import (
     ranking,
 )
 
-TERMS = "[[pages]]\nslug = 'terms'\ntext = '%s'\n"
+TERMS = "[[pages]]\nslug = 'Terms'\ntext = '%s'\n"
 REGISTRATION = "/api/v1/challenges/c/registration/"
 JOINED = "You have joined the team."
 
@@ -114,3 +114,13 @@ def test_entrants_wait_for_approval(scene, chair):
     chair.act(DESK + "entrants/", "decline", user=ann.user.id)
     ann.act(TEAM, "register")
     assert (ann.send(hypotheses()).json()["code"], Client().get(TEAM).status_code) == ("declined", 302)
+
+
+def test_a_round_that_reopens_counts_what_a_merged_team_had_spent(scene, people):
+    ann, bob, _ = people
+    for entrant in (ann, bob):
+        entrant.enter(hypotheses())
+    close_round()
+    join(ann, bob)
+    scene.apply(rounds=OPEN_ROUND + "submissions_per_day = 2")
+    assert (ranking(), bob.send(hypotheses()).status_code) == ([(1, "ann", 0)], 429)

@@ -34,6 +34,12 @@ class Migration(migrations.Migration):
                 ("is_withheld", models.BooleanField()),
                 ("withholds_speaker_statistics", models.BooleanField()),
                 (
+                    "units",
+                    models.PositiveIntegerField(help_text="Its speakers, or with no labels its utterances."),
+                ),
+                ("has_speakers", models.BooleanField()),
+                ("withholds_intervals", models.BooleanField()),
+                (
                     "board",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -57,6 +63,13 @@ class Migration(migrations.Migration):
                 ),
                 ("division", models.CharField(max_length=50)),
                 ("scores", models.JSONField()),
+                ("intervals", models.JSONField(help_text="Of the metrics that rank.")),
+                (
+                    "unit_sums",
+                    models.BinaryField(
+                        help_text="The ranked metric's sum for each unit, to test against another's."
+                    ),
+                ),
                 ("unavailable", models.JSONField()),
                 (
                     "sort_value",

@@ -153,6 +153,8 @@ class Migration(migrations.Migration):
                 ("bins", models.JSONField()),
                 ("min_group_size", models.PositiveIntegerField()),
                 ("references_obtainable", models.BooleanField()),
+                ("references_visible", models.BooleanField()),
+                ("shows_reported", models.BooleanField()),
                 ("shares_inputs", models.BooleanField()),
                 ("takes_outputs", models.BooleanField()),
                 ("takes_bundles", models.BooleanField()),

@@ -148,7 +148,7 @@ class Migration(migrations.Migration):
                 ("disqualification", models.TextField(blank=True, help_text="The reason.")),
                 (
                     "has_stood",
-                    models.BooleanField(default=False, help_text="On the public split, at some time."),
+                    models.BooleanField(default=False, help_text="Where everyone could see it, before now."),
                 ),
                 ("file", models.FileField(upload_to="")),
                 ("file_name", models.TextField()),
@@ -167,6 +167,10 @@ class Migration(migrations.Migration):
                 ("architecture_sha256", models.CharField(blank=True, max_length=64)),
                 ("is_trial", models.BooleanField(default=False)),
                 ("profile", models.JSONField(null=True)),
+                (
+                    "lookahead_ms",
+                    models.FloatField(help_text="The profile's longest. Null unless it streams.", null=True),
+                ),
                 (
                     "status",
                     models.CharField(

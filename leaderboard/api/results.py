@@ -1,0 +1,46 @@
+"""Comparisons and exports."""
+
+from django.http import HttpResponse
+from django.utils.translation import gettext
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from leaderboard.api import result_shapes as shapes
+from leaderboard.api.requests import ERRORS, validated
+from leaderboard.boards.selection import select
+from leaderboard.boards.visibility import Viewer
+from leaderboard.challenges.lookups import find_track
+from leaderboard.comparisons.comparing import compare_entries
+from leaderboard.exports import exporting
+
+
+@extend_schema(
+    operation_id="compare",
+    summary="Whether one entry's lead over another is real",
+    description="Of any two entries whose scores you may see. The difference is A minus B.",
+    parameters=[shapes.CompareQuery],
+    responses={200: shapes.Comparison} | ERRORS,
+)
+@api_view()
+def compare(request: Request) -> Response:
+    query = validated(shapes.CompareQuery, request.query_params.dict())
+    compared = compare_entries(request.user, query["a"], query["b"], query)
+    return Response(
+        compared.comparison.to_json(compared.a.submission.name, compared.b.submission.name, gettext)
+    )
+
+
+@extend_schema(
+    operation_id="export_board",
+    summary="A board as export.csv, export.json or export.tex",
+    parameters=[shapes.ExportQuery],
+    responses={(200, "*/*"): OpenApiTypes.STR} | ERRORS,
+)
+@api_view()
+def export(request: Request, challenge: str, track: str, suffix: str) -> HttpResponse:
+    found = find_track(request.user, challenge, track)
+    selection = select(found, Viewer.of(request.user, found.challenge), request.query_params.dict())
+    return exporting.export(selection, request.query_params, suffix)
