@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.corpora import LIBRISPEECH, damaged
-from benchmarks.measuring import Row, medians, show
+from benchmarks.corpora import LIBRISPEECH, Corpus, damaged
+from benchmarks.measuring import Row, medians, seconds, show, within
 from benchmarks.stacks import CHALLENGE, service, stacks_at_hand
-from tests.support.data import ROOT
+from tests.support.data import ROOT, as_tsv
 from tests.support.installation import Installation, wait_until
 
 UTTERANCES = 766
@@ -28,6 +28,7 @@ def boards() -> Iterator[Row]:
             with service(stack, corpus) as large:
                 _fill(large, MANY)
                 yield from _compare(small, large, corpus.speakers[0], stack)
+                yield from _after_a_new_leader(large, corpus, stack)
 
 
 def _fill(site: Installation, teams: int) -> None:
@@ -40,6 +41,8 @@ def _compare(small: Installation, large: Installation, speaker: str, stack: str)
         "page": BOARD,
         "last page": BOARD + "?page={last}",
         "page of one speaker": f"{BOARD}?speaker={speaker}",
+        "page sorted by another column": BOARD + "?sort=-deletions",
+        "page with a filter": BOARD + "?entry_kind=outputs",
         "API": f"api/v1/{BOARD}board/",
     }
     for name, path in paths.items():
@@ -54,6 +57,21 @@ def _compare(small: Installation, large: Installation, speaker: str, stack: str)
             f"25 ms, {TARGET_GROWTH}×",
             many <= TARGET_SECONDS and many / few <= TARGET_GROWTH,
         )
+
+
+def _after_a_new_leader(site: Installation, corpus: Corpus, stack: str) -> Iterator[Row]:
+    token = site.add_user("newcomer")
+    took = seconds(
+        lambda: site.wait_for(site.upload(CHALLENGE, token, as_tsv(corpus.by_id)).json()["id"], token)
+    )
+    yield Row(f"A new leader among 2,000 teams, from upload to score, {stack}", show(took))
+    yield within(
+        f"The first page after it, with every mark tested anew, {stack}",
+        seconds(partial(_fetch, site, BOARD)),
+        TARGET_SECONDS,
+    )
+    yield Row(f"Its CSV, {stack}", show(medians(partial(_fetch, site, BOARD + "export.csv"))[0]))
+    yield Row(f"Its page of charts, {stack}", show(medians(partial(_fetch, site, BOARD + "charts/"))[0]))
 
 
 def _has_teams(site: Installation, teams: int) -> bool:

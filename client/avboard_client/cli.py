@@ -33,6 +33,8 @@ for command in (
     submissions.cancel,
     submissions.withdraw,
     boards.board,
+    boards.compare,
+    boards.export,
     organizing.apply,
 ):
     app.command()(command)

@@ -215,22 +215,42 @@ def show_board(board: Json) -> None:
     columns = [c for c in board["columns"] if any(c["key"] in row["metrics"] for row in results)]
     rows = [
         [
-            f"{r['rank']}{'†' if r.get('demoted') else ''}",
+            f"{r['rank']}{'†' if r.get('demoted') else ''}{'≈' if r.get('tied_with_leader') else ''}",
             r["name"] + (" ‡" if _was_run(r) else ""),
             r["team"],
-            *(_number(c, r["metrics"]) for c in columns),
+            *(_with_interval(c, r) for c in columns),
+            str(r.get("id", "")),
         ]
         for r in results
     ]
     print()
-    _table([["Rank", "System", "Team", *map(_heading, columns)], *rows], "><<" + ">" * len(columns))
+    _table([["Rank", "System", "Team", *map(_heading, columns), "Id"], *rows], "><<>" + ">" * len(columns))
     _explain_marks(columns)
     if any(row.get("demoted") for row in results):
         _say(f"† {board['demotion_note']}")
     if any(map(_was_run, results)):
         _say("‡ Run by the service")
+    if any(row.get("tied_with_leader") for row in results):
+        _say("≈ A paired test cannot tell it apart from the leader.")
+    if any(row.get("intervals") for row in results):
+        _say("Brackets give 95% intervals. That two overlap does not mean a tie: see `avb compare`.")
     if board["references_obtainable"]:
         _say("The references can be obtained elsewhere, so these scores rest on trust.")
+
+
+def show_comparison(found: Json) -> None:
+    _say(found["verdict"])
+    rows = [["A", f"{found['a']:.4g}"], ["B", f"{found['b']:.4g}"], ["A − B", f"{found['difference']:.4g}"]]
+    if found["interval"]:
+        rows.append(["95% interval", "[{:.4g}, {:.4g}]".format(*found["interval"])])
+    tests = {"Sign-flip p": found["sign_flip"], "Paired t-test p": found["paired_t"]}
+    print()
+    _table(rows + [[name, f"{test['p']:.3g}"] for name, test in tests.items() if test], "<>")
+
+
+def _with_interval(metric: Json, row: Json) -> str:
+    ends = [_number(metric, {metric["key"]: end}) for end in row.get("intervals", {}).get(metric["key"], ())]
+    return _number(metric, row["metrics"]) + (f" [{', '.join(ends)}]" if ends else "")
 
 
 def _was_run(row: Json) -> bool:

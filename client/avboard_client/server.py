@@ -141,6 +141,15 @@ class Server:
             if not page["next"] or (top and len(rows) >= top):
                 return page | {"results": rows[:top], "next": None, "previous": None}
 
+    def compare(self, query: Mapping[str, str]) -> Json:
+        return dict(self._request("GET", "compare/", params=query))
+
+    def export(self, challenge: str, track: str, suffix: str, query: Mapping[str, str]) -> bytes:
+        with self._stream("GET", f"{_track_path(challenge, track)}export{suffix}", params=query) as response:
+            if not response.is_success:
+                self._read_json(response)
+            return response.read()
+
     def assets(self) -> list[Json]:
         return list(self._request("GET", "assets/"))
 

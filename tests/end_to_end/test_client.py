@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.data import ROOT
+from tests.support.data import ROOT, as_tsv, write_manifest
 from tests.support.installation import PROGRAMS, installed
 
 STEPS = ROOT / "fixtures/outputs/mandarin/whisper-base"
@@ -96,3 +96,26 @@ def test_mistakes_get_a_remedy(demo, tmp_path):
         assert "Cannot reach" in demo.run("avb", "board", environment=address, status=1).stderr
     port = demo.url.rpartition(":")[2]
     assert "--port" in demo.run("avboard", "serve", "--port", port, status=1).stderr
+
+
+def test_intervals_a_comparison_and_an_export(service, tmp_path):
+    rows = [{"id": f"u{n}", "speaker": f"s{n % 6}", "text": "a b c d"} for n in range(30)]
+    service.add_challenge("tested", write_manifest(tmp_path / "set", rows))
+    ids = []
+    for name, text in (("ida", "a b c"), ("jon", "a b")):
+        token = service.add_user(name)
+        ids.append(service.upload("tested", token, as_tsv({row["id"]: text for row in rows})).json()["id"])
+        service.wait_for(ids[-1], token)
+    environment = {"AVB_URL": service.url, "AVB_TOKEN": token}
+    assert (
+        "25.00 [25.00, 25.00]"
+        in service.run("avb", "board", "tested", "main", environment=environment).stdout
+    )
+    assert (
+        "unlikely to be chance (p = 0.0312)"
+        in service.run("avb", "compare", *ids, environment=environment).stdout
+    )
+    service.run(
+        "avb", "export", "tested", "main", tmp_path / "t.tex", "--entries", ids[1], environment=environment
+    )
+    assert ("jon" in (latex := (tmp_path / "t.tex").read_text()), "ida" in latex) == (True, False)
