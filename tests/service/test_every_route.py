@@ -70,18 +70,46 @@ def entry(name):
     return {"id": f"{{{name}}}"}
 
 
+def comparisons(spelling):
+    pairs = (
+        *(("rivals", other, "") for other in ("anonymous", "non_best", "withdrawn", "blind", "bundle")),
+        *(("best", "rivals", query) for query in ("&split=private", "&version=1")),
+        ("best", "anonymous", "&version=3"),
+        *(("v_best", "v_rivals", query) for query in ("", "&split=private")),
+        *(("v_private", "v_rivals", ""), ("v_best", "v_blind", "")),
+    )
+    return [get(spelling % (f"{{{a}}}", f"{{{b}}}") + query) for a, b, query in pairs]
+
+
 USUAL = {"challenge": "c", "track": "t", "slug": "rules", "kind": "pages", "id": "{best}"}
-DRAFT, RUNS = {"challenge": "d"}, {"track": "b"}
+USUAL |= {"name": "speakers", "suffix": "json"}
+DRAFT, RUNS, VISIBLE = {"challenge": "d"}, {"track": "b"}, {"track": "v"}
 PLAIN = [get()]
 WITH_DRAFT = [get(), get(**DRAFT)]
 ENTRIES = ("best", "non_best", "private", "withdrawn", "anonymous", "rivals", "blind", "bundle", "trial")
-EACH_ENTRY = [get(**entry(name)) for name in (*ENTRIES, "failed", "queued")]
+EACH_ENTRY = [get(**entry(name)) for name in (*ENTRIES, "failed", "queued", "v_best", "v_private")]
 VIEWS = ("", "split=private", "speaker=a", "speaker=b", "speaker=c", "split=private&speaker=a")
 BOARDS = [
     *map(get, VIEWS),
     *(get(f"{board}&{view}") for board in ("round=blind", "version=1", "version=3") for view in VIEWS[:2]),
     *(get(f"{board}&speaker=c") for board in ("round=blind&version=1", "version=1")),
     *(get("split=private", **RUNS), get(**RUNS), get(**DRAFT)),
+    *map(get, ("sort=-wer", "sort=macs", "sort=wer_speaker_mean", "sort=name&speaker=c")),
+    *(
+        get(query, **VISIBLE)
+        for query in ("", "split=private", "sort=-rank&training=open&entry_kind=outputs")
+    ),
+]
+# One of each kind of board that is closed to someone.
+SOME_BOARDS = [
+    *map(get, ("", "split=private", "speaker=c", "round=blind&version=1", "version=3")),
+    *(get(**VISIBLE), get(**DRAFT)),
+]
+EXPORTS = [
+    *SOME_BOARDS,
+    *(get(f"entry={{{name}}}") for name in ("private", "non_best", "withdrawn", "blind")),
+    get("column=wer_speaker_mean"),
+    *(get(suffix="csv"), get("entry={v_best},{v_private}", suffix="tex", **VISIBLE)),
 ]
 FILE, ASSET = {"file": "{chunk}"}, {"file": "{asset}"}
 NEW_FILE = announcement(b"a file", "new.tsv")
@@ -105,6 +133,16 @@ ROUTES = {
         post(NO_ONE, action="leave"),
     ],
     TRACK: BOARDS,
+    TRACK + "charts/": SOME_BOARDS,
+    TRACK + "charts/<slug:name>.svg": [
+        *SOME_BOARDS,
+        *(get(query, name="record") for query in ("", "speaker=c")),
+        get("split=private", name="record", **VISIBLE),
+    ],
+    TRACK + "export/": SOME_BOARDS,
+    TRACK + "export.<slug:suffix>": EXPORTS,
+    "compare/": comparisons("entry=%s&entry=%s"),
+    "published/": PLAIN,
     TRACK + "submit/": [*WITH_DRAFT, get(**RUNS), post(USERS, **FILE), post(CHAIR, DRAFT, **FILE)],
     TRACK + "inputs/": [*WITH_DRAFT, get("download=all"), get("download=all", **DRAFT)],
     "submissions/": PLAIN,
@@ -122,7 +160,20 @@ ROUTES = {
         post(CHAIR, action="reinstate"),
     ],
     "submissions/<int:id>/file/": [get(by=CHAIR, **entry(name)) for name in ("best", "anonymous", "rivals")],
-    "results/<int:id>/": EACH_ENTRY,
+    "submissions/<int:id>/analysis/": [
+        *(get(**entry(name)) for name in ("best", "bundle", "v_best", "v_rivals", "v_blind")),
+        get("split=private", **entry("v_best")),
+    ],
+    "results/<int:id>/": [
+        *EACH_ENTRY,
+        get("version=1"),
+        get("version=3"),
+        get("version=1", **entry("blind")),
+    ],
+    "results/<int:id>/<slug:name>.svg": [
+        *(get(**entry(name)) for name in ("best", "private", "blind")),
+        *map(get, ("split=private", "version=3")),
+    ],
     "organize/": [get(), post(ORGANIZERS, **ASSET)],
     "organize/new/": [get(), post(CHAIR, **NEW_CHALLENGE)],
     DESK: [
@@ -195,6 +246,8 @@ ROUTES = {
     V1 + "assets/uploads/": [send("POST", ORGANIZERS, NEW_FILE)],
     V1 + TRACK + "inputs/": [*WITH_DRAFT, get("round=blind"), get(**RUNS)],
     V1 + TRACK + "board/": BOARDS,
+    V1 + TRACK + "export.<slug:suffix>": EXPORTS,
+    V1 + "compare/": comparisons("a=%s&b=%s"),
     V1 + TRACK + "runtimes/": [get(**RUNS), get(**DRAFT)],
     V1 + TRACK + "submissions/": [post(USERS, **FILE), post(CHAIR, DRAFT, **FILE)],
     V1 + TRACK + "check/": [post(NO_ONE, **FILE), post(NO_ONE, DRAFT, **FILE)],
@@ -224,6 +277,8 @@ CHANGEABLE = re.compile(
     | expires=[^;]* | \w{3},\ \d\d\ \w{3}\ \d{4}\ [\d:]+\ GMT""",
     re.VERBOSE,
 )
+# Without these on its pages, the walk would say nothing about them.
+STATISTICS = ('"intervals":{"wer":[', '"tied_with_leader":true', '"sign_flip":{', "image/svg+xml")
 WRITE = re.compile(r'\s*(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) "?(\w+)')
 
 
@@ -265,6 +320,8 @@ def test_no_route_tells_a_secret_or_lets_the_wrong_person_change_anything(scene,
                 pages[reply.label] = viewer, route, ask, reply
     assert secrets.seen[ORGANIZER] >= secrets.meant_for(ORGANIZER)
     assert secrets.seen[TEAMMATE] >= secrets.meant_for(TEAMMATE) - {"a board that is building"}
+    for viewer, shown in product((STRANGER, ORGANIZER), STATISTICS):
+        assert any(shown in reply.text for each, *_, reply in pages.values() if each == viewer), shown
 
     # An order, a rank, a bar or a page's very existence can tell a score without spelling it.
     differs = defaultdict(list)
