@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from io import StringIO
 from itertools import cycle
 from threading import Lock
@@ -16,10 +17,13 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which stay apart under colour blindness. The markers differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+LUMA = (0.3, 0.59, 0.11)
 MARKERS = "osD^vP"
 INCHES = (5.2, 3.5)
 LONGEST_LABEL = 34
 MOST_TICKS = 40
+# A shorter time axis would be labelled in seconds.
+SHORTEST_SPAN = timedelta(minutes=10)
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "avboard",
@@ -31,6 +35,11 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "axes.edgecolor": "#8a9899",
+    "axes.labelcolor": "#152124",
+    "text.color": "#152124",
+    "xtick.color": "#546468",
+    "ytick.color": "#546468",
     "grid.color": "#e3e8e8",
     "legend.frameon": False,
     "legend.fontsize": 8.5,
@@ -147,7 +156,7 @@ def _heat(axes: "Axes", chart: Chart) -> Legend:
         linewidth=2,
     )
     for (row, column), value in np.ndenumerate(values):
-        is_dark = not np.isnan(value) and sum(mesh.to_rgba(np.asarray(value))[:3]) < 1.8
+        is_dark = not np.isnan(value) and np.dot(mesh.to_rgba(np.asarray(value))[:3], LUMA) < 0.5
         axes.text(
             column,
             row,
@@ -159,6 +168,8 @@ def _heat(axes: "Axes", chart: Chart) -> Legend:
     _name_ticks(axes, chart.series[0].x)
     axes.set_yticks(range(len(values)), [_short(series.name) for series in chart.series])
     axes.invert_yaxis()
+    axes.set_ylabel("")
+    axes.set_title(chart.y_label, fontsize=STYLE["font.size"])
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     return []
@@ -172,14 +183,17 @@ def _front(axes: "Axes", chart: Chart) -> Legend:
     axes.scatter(costs, scores, s=22, color="#9aa7a8")
     axes.step([costs[place] for place in front], scores[front], where="post", color=COLOURS[0], marker="o")
     middle = np.sqrt(min(costs) * max(costs))
+    better = -1 if chart.lower_is_better else 1
     for place in front:
+        # The steps leave two corners of a point free: cheaper and better, and dearer and worse.
         side = -1 if costs[place] > middle else 1
         axes.annotate(
             _short(chart.series[place].name),
             (costs[place], scores[place]),
-            (4 * side, 6),
+            (5 * side, -8 * side * better),
             textcoords="offset points",
             ha="left" if side > 0 else "right",
+            va="center",
             fontsize=8.5,
         )
     axes.set_xscale("log")
@@ -204,6 +218,8 @@ def _record(axes: "Axes", chart: Chart) -> Legend:
         markersize=4.5,
         markevery=slice(-1),
     )
+    if series.x[-1] - series.x[0] < SHORTEST_SPAN:
+        axes.set_xlim(series.x[0] - SHORTEST_SPAN / 2, series.x[-1] + SHORTEST_SPAN / 2)
     axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     return []
@@ -218,6 +234,7 @@ def _name_ticks(axes: "Axes", names: Sequence[str]) -> None:
         labels,
         rotation=(90 if len(labels) > 16 else 35) * is_crowded,
         ha="right" if is_crowded and len(labels) <= 16 else "center",
+        fontsize=8 if is_crowded else STYLE["font.size"],
     )
 
 
