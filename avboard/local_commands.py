@@ -40,6 +40,12 @@ def _known_protocol(name: str) -> str:
         raise typer.BadParameter(str(refusal)) from None
 
 
+def _html_file(path: Path | None) -> Path | None:
+    if path and (path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir()):
+        raise typer.BadParameter("name an .html file in a folder that exists")
+    return path
+
+
 class TableFormat(StrEnum):
     latex = "latex"
     csv = "csv"
@@ -78,7 +84,8 @@ def score(
     jobs: Jobs = None,
     utterances: Annotated[bool, Option("--utterances", help="Report each utterance too.")] = False,
     report_file: Annotated[
-        Path | None, Option("--report", metavar="FILE.html", help="Write an error analysis.")
+        Path | None,
+        Option("--report", callback=_html_file, metavar="FILE.html", help="Write an error analysis."),
     ] = None,
     as_json: AsJson = False,
     trust: Trust = False,

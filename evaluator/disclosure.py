@@ -41,12 +41,15 @@ def speaker_statistics_are_safe(speaker_sizes: Sequence[int], min_size: int) -> 
     return all(size >= min_size for size in speaker_sizes)
 
 
-def intervals_are_safe(unit_sizes: Sequence[int], min_size: int) -> bool:
+def intervals_are_safe(unit_sizes: Sequence[int], sizes_outside: Sequence[int], min_size: int) -> bool:
     """An interval's end is the score of some subset of the units.
 
-    With many, that is a large and unknown one.
+    With many, that is a large and unknown one. With few, it
+    can be one speaker's in a group, which their overall score turns into that of their other utterances.
     """
-    return len(unit_sizes) > MOST_UNITS_EXACT or speaker_statistics_are_safe(unit_sizes, min_size)
+    return len(unit_sizes) > MOST_UNITS_EXACT or speaker_statistics_are_safe(
+        [*unit_sizes, *filter(None, sizes_outside)], min_size
+    )
 
 
 class _Span:

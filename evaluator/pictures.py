@@ -123,7 +123,10 @@ def _heat(scene: Scene) -> Chart | None:
         for scenario in dict.fromkeys(scenario for scenario, _ in cells)
     ]
     return scene.chart(
-        "heat", gettext_noop("Near speakers"), series, scene.subjects[0].name[:34] if series else ""
+        "heat",
+        gettext_noop("Near speakers"),
+        series,
+        f"{scene.translate(scene.metric.label)}: {scene.subjects[0].name}" if series else "",
     )
 
 
@@ -185,7 +188,9 @@ _ALL = (
     Picture(
         "speakers",
         gettext_noop("By speaker"),
-        gettext_noop("Speakers are in the order of the first system's scores."),
+        gettext_noop(
+            "Speakers are in the order of their scores, with the first system where there are several."
+        ),
         _by_speaker,
     ),
     Picture(

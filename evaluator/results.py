@@ -1,7 +1,7 @@
 """Per-utterance results, and the scores of any group of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 
 import numpy as np
@@ -26,6 +26,12 @@ class Results:
         rows = np.array(self.test_set.rows_in(split), np.intp)
         tallies = {key: column[rows] for key, column in self.tallies.items()}
         return Results(self.protocol, self.test_set.only(split), self.declarations, tallies)
+
+    def of_rows(self, rows: NDArray[np.intp]) -> "Results":
+        test_set = TestSet([self.test_set.utterances[row] for row in rows], (), self.test_set.folder)
+        return replace(
+            self, test_set=test_set, tallies={key: column[rows] for key, column in self.tallies.items()}
+        )
 
     def ratio_by(self, key: str, partition: Partition) -> Ratio | None:
         if not self.protocol.is_ratio(key) or not (ratio := self.protocol.ratio(key, self.tallies)):

@@ -136,13 +136,10 @@ def compare(
     first, second = (
         score(protocol, test_set, path, metrics=[key], groups=groups, **options) for path in (a, b)
     )
-    if reason := first.unavailable.get(key) or second.unavailable.get(key):
-        raise Refusal(
-            "not_comparable",
-            gettext_noop("%(key)s cannot be compared. %(reason)s"),
-            key=quote(key),
-            reason=reason,
-        )
+    for path, report in ((a, first), (b, second)):
+        if reason := report.unavailable.get(key):
+            template = gettext_noop("%(file)s has no %(key)s to compare. %(reason)s")
+            raise Refusal("not_comparable", template, file=quote(Path(path).name), key=key, reason=reason)
     groupings = choose_groupings(chosen, first.results.test_set, groups, options.get("bins") or {})
     return compare_results(first.results, second.results, first.plan.describe(chosen, [key])[0], groupings)
 
@@ -157,7 +154,7 @@ def _analysed(report: Report, checked: Checked[Any]) -> Report:
 def _identity(location: Path, scored: TestSet) -> dict[str, Any]:
     with (path := manifest_path(location).resolve()).open("rb") as manifest:
         sha256 = hashlib.file_digest(manifest, "sha256").hexdigest()
-    return {"name": path.parent.name, "sha256": sha256, "splits": sorted(set(scored.splits))}
+    return {"name": path.parent.name, "manifest_sha256": sha256, "splits": sorted(set(scored.splits))}
 
 
 def _choose_split(test_set: TestSet, split: str | None) -> TestSet:

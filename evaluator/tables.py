@@ -9,8 +9,11 @@ from io import StringIO
 from typing import Any
 
 from evaluator.messages import Refusal, gettext_noop, quote
+from evaluator.protocols import AnyProtocol
 from evaluator.protocols.base import Metric, Scores
 
+GREEK_NAMES = "alpha beta gamma delta epsilon theta lambda mu pi sigma tau phi omega Delta Sigma Omega"
+LAST_LATIN_LETTER = "ž"
 LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -25,12 +28,18 @@ LATEX_ESCAPES = {
     "−": "$-$",
     "×": r"$\times$",
     "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "±": r"$\pm$",
+    "→": r"$\rightarrow$",
     "–": "--",
+    **{letter: f"$\\{name}$" for letter, name in zip("αβγδεθλμπστφωΔΣΩ", GREEK_NAMES.split(), strict=True)},
 }
 LATEX_ARROWS = {"lower": r"\,$\downarrow$", "higher": r"\,$\uparrow$", None: ""}
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_LEFT_AS_TEXT = re.compile(
-    r"\s*[=+\-@＝＋－＠].*|[\d\s.,/:%eE-]*\d[\d\s.,/:%eE-]*|true|false", re.DOTALL | re.IGNORECASE
+    r"\s*[=+\-@＝＋－＠].*|[\d\s.,/:%eE-]*\d[\d\s.,/:%eE-]*|true|false"
+    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ ]?\d+",
+    re.DOTALL | re.IGNORECASE,
 )
 
 
@@ -41,6 +50,11 @@ class ResultRow:
     intervals: Mapping[str, Sequence[float]] = field(default_factory=dict)
     team: str | None = None
     rank: int | None = None
+    # What qualifies its scores, by column: its declarations, and a remark.
+    details: Mapping[str, str | int] = field(default_factory=dict)
+
+    def label(self, key: str) -> Any:
+        return self.details.get(key, getattr(self, key, None))
 
 
 @dataclass(frozen=True)
@@ -53,14 +67,19 @@ class ResultTable:
 
     @property
     def labels(self) -> list[str]:
-        return [
-            key
-            for key in ("rank", "name", "team")
-            if key == "name" or any(getattr(row, key) for row in self.rows)
-        ]
+        keys = dict.fromkeys(["rank", "name", "team", *(key for row in self.rows for key in row.details)])
+        return [key for key in keys if key == "name" or any(row.label(key) is not None for row in self.rows)]
 
     def has_intervals(self, metric: Metric) -> bool:
         return any(metric.key in row.intervals for row in self.rows)
+
+
+def declared_details(protocol: AnyProtocol, declarations: Mapping[str, Any]) -> dict[str, str | int]:
+    return {
+        item.key: declarations[item.key]
+        for item in protocol.declarations
+        if item.on_board and item.key in declarations
+    }
 
 
 def choose_columns(available: Sequence[Metric], usual: Sequence[str], asked: Sequence[str]) -> list[Metric]:
@@ -79,7 +98,7 @@ def as_csv(table: ResultTable) -> str:
         [*table.labels, *(name for key in ends for name in (key, *(f"{key}_{end}" for end in ends[key])))]
     )
     for row in table.rows:
-        labels = (getattr(row, key) for key in table.labels)
+        labels = map(row.label, table.labels)
         cells = [
             f"'{cell}" if isinstance(cell, str) and _NOT_LEFT_AS_TEXT.fullmatch(cell) else cell
             for cell in labels
@@ -110,20 +129,24 @@ def as_json(table: ResultTable) -> str:
 
 
 def as_latex(table: ResultTable) -> str:
-    titles = {"rank": "Rank", "name": "System", "team": "Team"}
-    head = [titles[key] for key in table.labels] + [
-        escape_latex(m.label) + LATEX_ARROWS[m.better] for m in table.columns
+    head = ["System" if key == "name" else key.capitalize() for key in table.labels] + [
+        escape_latex(m.label + "*" * m.self_reported) + LATEX_ARROWS[m.better] for m in table.columns
     ]
     figures = zip(*(_latex_column(metric, table.rows) for metric in table.columns), strict=True)
     body = [
-        [*(escape_latex(str(getattr(row, key) or "–")) for key in table.labels), *cells]
+        [
+            *(escape_latex("–" if row.label(key) is None else str(row.label(key))) for key in table.labels),
+            *cells,
+        ]
         for row, cells in zip(table.rows, figures, strict=True)
     ]
     alignment = "".join("r" if key == "rank" else "l" for key in table.labels) + "r" * len(table.columns)
     notes = ["Brackets give 95% intervals."] * any(map(table.has_intervals, table.columns))
     notes += [f"{metric.label} is judged by {metric.judge}." for metric in table.columns if metric.judge]
+    notes += ["* Self-reported, unless the service ran the entry."] * any(
+        m.self_reported for m in table.columns
+    )
     lines = [
-        r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escape_latex(' '.join([table.caption, *notes]))}}}",
@@ -136,7 +159,12 @@ def as_latex(table: ResultTable) -> str:
         r"\end{tabular}",
         r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    is_latin = max("".join(lines)) <= LAST_LATIN_LETTER
+    needs = (
+        r"% Needs \usepackage{booktabs}"
+        + r", and for some of its letters XeLaTeX with \usepackage{ctex}" * (not is_latin)
+    )
+    return "\n".join([needs, *lines]) + "\n"
 
 
 def escape_latex(text: str) -> str:
@@ -145,7 +173,11 @@ def escape_latex(text: str) -> str:
 
 def _latex_column(metric: Metric, rows: Sequence[ResultRow]) -> list[str]:
     values = [value for row in rows if (value := row.metrics.get(metric.key)) is not None]
-    best = (min if metric.better == "lower" else max)(values) if metric.better and len(values) > 1 else None
+    best = (
+        (min if metric.better == "lower" else max)(values)
+        if metric.better and not metric.self_reported and len(values) > 1
+        else None
+    )
     cells = []
     for row in rows:
         cell = escape_latex(metric.format(value := row.metrics.get(metric.key)))

@@ -17,6 +17,7 @@ from evaluator.cache import cache_root
 from evaluator.messages import Message
 from evaluator.protocols.base import RUNNING
 from leaderboard.locations import PACKAGE
+from leaderboard.submissions.fleet import silence
 from leaderboard.submissions.models import Worker
 
 FORGOTTEN_AFTER = timedelta(days=1)
@@ -39,7 +40,16 @@ def sandbox_fault() -> Message | None:
 def report(queue: str) -> None:
     fault = sandbox_fault() if queue == RUNNING.queue else None
     values = {"queue": queue, "seen_at": Now(), "sandbox_fault": fault.to_json() if fault else None}
-    Worker.objects.update_or_create(name=f"{queue}-{os.getpid()}@{socket.gethostname()}", defaults=values)
+    Worker.objects.update_or_create(name=_name(queue), defaults=values)
+
+
+def report_stop(queue: str) -> None:
+    """Its row stays, since what it found out about the sandbox holds until another worker reports."""
+    Worker.objects.filter(name=_name(queue)).update(seen_at=Now() - silence())
+
+
+def _name(queue: str) -> str:
+    return f"{queue}-{os.getpid()}@{socket.gethostname()}"
 
 
 def keep_reporting(queue: str) -> None:

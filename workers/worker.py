@@ -7,7 +7,7 @@ from celery.exceptions import SecurityWarning
 from kombu.transport import sqlalchemy
 
 from leaderboard.broker import app
-from workers.presence import keep_reporting
+from workers.presence import keep_reporting, report_stop
 
 # How long the embedded broker's workers sleep between looks. Only transcripts are quick enough to notice.
 POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
@@ -37,3 +37,4 @@ def run_worker(queue: str) -> None:
         without_mingle=True,
         without_heartbeat=True,
     ).start()
+    report_stop(queue)

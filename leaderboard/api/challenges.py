@@ -45,7 +45,7 @@ def board(request: Request, challenge: str, track: str) -> Response:
     number, size = read_paging(request)
     selection = select(found, Viewer.of(request.user, found.challenge), request.query_params.dict())
     page = standings(selection, number, size)
-    baseline = {"name": found.protocol.baseline_name, "metrics": page.baseline}
+    baseline = {"name": found.protocol.baseline_name, "metrics": page.baseline, "id": page.baseline_id}
     obstacle = why_no_statistics(selection.viewer, selection.view)
     reply = {
         **page_links(request, number, size, page.count),

@@ -20,14 +20,15 @@ from leaderboard.exports import exporting
 @extend_schema(
     operation_id="compare",
     summary="Whether one entry's lead over another is real",
-    description="Of any two entries whose scores you may see. The difference is A minus B.",
+    description="Of any two entries whose scores you may see. The difference is A minus B. For one "
+    "group, add its field.",
     parameters=[shapes.CompareQuery],
     responses={200: shapes.Comparison} | ERRORS,
 )
 @api_view()
 def compare(request: Request) -> Response:
     query = validated(shapes.CompareQuery, request.query_params.dict())
-    compared = compare_entries(request.user, query["a"], query["b"], query)
+    compared = compare_entries(request.user, query["a"], query["b"], request.query_params.dict())
     return Response(
         compared.comparison.to_json(compared.a.submission.name, compared.b.submission.name, gettext)
     )

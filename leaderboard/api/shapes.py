@@ -219,6 +219,7 @@ class Standing(Shape):
 
 
 class Baseline(Shape):
+    id = IntegerField()
     name = Translated()
     metrics = ScoresField()
 

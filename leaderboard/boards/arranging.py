@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import F, FloatField, OrderBy, Q, TextField, Value
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform, KeyTransform
 from django.db.models.functions import Cast, Lower, NullIf
 from django.utils.translation import gettext
 
@@ -13,7 +13,7 @@ from evaluator.protocols import AnyProtocol
 from leaderboard.submissions.models import Kind, TrainingCondition
 
 STREAMING_BUDGETS_MS = (0, 40, 120, 200, 500, 1000)
-PROFILE_SORTS = {"parameters": "parameters", "macs": "macs", "latency": "latency_ms__cpu"}
+PROFILE_SORTS = {"parameters": "parameters", "macs": "macs", "latency": "latency_ms.cpu"}
 FILTER_NAMES = ("entry_kind", "training", "streaming")
 
 
@@ -73,15 +73,22 @@ def order_by(sort: str, protocol: AnyProtocol) -> list[OrderBy]:
     if key in plain or (protocol.is_pooled and key == protocol.ranked.key):
         value = plain.get(key, F("pool_value"))
     elif key in declared:
-        path = f"submission__declarations__{key}"
-        value = _number_at(path) if all(type(choice) is int for choice in declared[key].choices) else KT(path)
+        text = _text_at("submission__declarations", key)
+        value = _as_number(text) if all(type(choice) is int for choice in declared[key].choices) else text
+    elif key in PROFILE_SORTS:
+        value = _as_number(_text_at("submission__profile", *PROFILE_SORTS[key].split(".")))
     else:
-        value = _number_at(
-            f"submission__profile__{PROFILE_SORTS[key]}" if key in PROFILE_SORTS else f"scores__{key}"
-        )
+        value = _as_number(_text_at("scores", key))
     return [] if sort == "rank" else [OrderBy(value, descending=sort != key, nulls_last=True)]
 
 
-def _number_at(path: str) -> Cast:
+def _text_at(field: str, *keys: str) -> Cast:
+    inner: Any = F(field)
+    for key in keys[:-1]:
+        inner = KeyTransform(key, inner)
+    return Cast(KeyTextTransform(keys[-1], inner), TextField())
+
+
+def _as_number(text: Cast) -> Cast:
     # SQLite gives JSON's null as a word.
-    return Cast(NullIf(Cast(KT(path), TextField()), Value("null", TextField())), FloatField())
+    return Cast(NullIf(text, Value("null", TextField())), FloatField())

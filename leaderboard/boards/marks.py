@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from django.core.cache import caches
 
-from evaluator.statistics.flips import FEWEST_UNITS, differs
+from evaluator.statistics.flips import differs
 from leaderboard.boards.models import Aggregate, View
 
 
@@ -17,9 +17,13 @@ def tied_with(leader: int, others: Sequence[int], view: View) -> set[int]:
     """By the ids of aggregates, whose sums never change."""
 
     def test() -> set[int]:
-        stored = Aggregate.objects.filter(id__in=[leader, *others]).values_list("id", "unit_sums")
+        stored = (
+            Aggregate.objects.filter(id__in=[leader, *others])
+            .exclude(intervals={})
+            .values_list("id", "unit_sums")
+        )
         sums = {id_: np.frombuffer(packed, "<f8") for id_, packed in stored if packed}
-        if len(first := sums.pop(leader, ())) < FEWEST_UNITS:
+        if (first := sums.pop(leader, None)) is None:
             return set()
         return {id_ for id_, own in sums.items() if not differs(own - first)}
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evaluator.disclosure import intervals_are_safe, showable_groups, speaker_statistics_are_safe
 from evaluator.protocols import AnyProtocol
 from evaluator.protocols.base import Summary
-from evaluator.results import SPEAKERS, Results, units_of, unpack_tallies
+from evaluator.results import Results, units_of, unpack_tallies
 from evaluator.statistics.flips import FEWEST_UNITS, Interval
 from evaluator.testset import RANKED_SPLITS
 from leaderboard.boards.models import Aggregate, View
@@ -132,7 +132,6 @@ def _views_for(board: Board) -> Iterator[View]:
     for split in _splits(board):
         test_set = load_split(board.test_set.sha256, split)
         partitions = [grouping.partition(test_set) for grouping in board.track.groupings]
-        speakers = SPEAKERS.partition(test_set).sizes if test_set.has_speakers else []
         parts = [("", (), np.arange(len(test_set)), True)] + [
             (grouping.name, group, rows, is_shown)
             for grouping, partition, shown in zip(
@@ -142,7 +141,9 @@ def _views_for(board: Board) -> Iterator[View]:
         ]
         for grouping_name, group, rows, is_shown in parts:
             position += 1
-            unit_sizes = np.unique(units_of(test_set)[rows], return_counts=True)[1].tolist()
+            in_all = np.bincount(units := units_of(test_set))
+            inside = np.bincount(units[rows], minlength=len(in_all))
+            unit_sizes, outside = inside[inside > 0].tolist(), (in_all - inside)[inside > 0].tolist()
             yield View(
                 board=board,
                 position=position,
@@ -151,10 +152,11 @@ def _views_for(board: Board) -> Iterator[View]:
                 group=list(group),
                 size=len(rows),
                 is_withheld=not is_shown,
-                withholds_speaker_statistics=not speaker_statistics_are_safe(speakers, least),
+                withholds_speaker_statistics=test_set.has_speakers
+                and not speaker_statistics_are_safe([*unit_sizes, *filter(None, outside)], least),
                 units=len(unit_sizes),
                 has_speakers=test_set.has_speakers,
-                withholds_intervals=not intervals_are_safe(unit_sizes, least),
+                withholds_intervals=not intervals_are_safe(unit_sizes, outside, least),
             )
 
 

@@ -68,6 +68,7 @@ class Page:
     number: int
     size: int
     baseline: Scores | None
+    baseline_id: int | None
     leader_id: int | None = None
 
     @property
@@ -88,10 +89,10 @@ def standings(selection: Selection, number: int = 1, size: int = PAGE_SIZE, with
     standing, offset = standing_in(selection), (number - 1) * size
     count, baseline = standing.count(), _baseline(selection)
     if offset >= count:
-        return Page([], count, number, size, baseline)
+        return Page([], count, number, size, *baseline)
     rows = (_sorted if selection.order else _by_rank)(selection, standing, offset, size)
     if not with_marks or not rows:
-        return Page(rows, count, number, size, baseline)
+        return Page(rows, count, number, size, *baseline)
 
     is_on_top = not offset and not selection.order
     leader = (
@@ -105,7 +106,7 @@ def standings(selection: Selection, number: int = 1, size: int = PAGE_SIZE, with
         tied = tied_with(leader[0], [row.aggregate_id for row in rows], selection.view)
         for row in rows:
             row.is_tied = row.aggregate_id in tied
-    return Page(rows, count, number, size, baseline, leader[1] if leader else None)
+    return Page(rows, count, number, size, *baseline, leader[1] if leader else None)
 
 
 def standing_in(selection: Selection) -> QuerySet[Aggregate]:
@@ -161,11 +162,12 @@ def _sorted(selection: Selection, standing: QuerySet[Aggregate], offset: int, si
     return [by_id[id_] for id_ in ranks if id_ in by_id]
 
 
-def _baseline(selection: Selection) -> Scores | None:
-    if not selection.board.track.protocol.baseline_name:
-        return None
-    found = selection.view.aggregates.filter(team=None).values_list("scores", flat=True)[:1]
-    return shown_scores(found[0], None, selection.metrics) if found else None
+def _baseline(selection: Selection) -> tuple[Scores | None, int | None]:
+    has_one = selection.board.track.protocol.baseline_name
+    found = (
+        selection.view.aggregates.filter(team=None).values_list("scores", "submission")[:1] if has_one else []
+    )
+    return next(((shown_scores(scores, None, selection.metrics), id_) for scores, id_ in found), (None, None))
 
 
 def _standing(view: View, division: str) -> QuerySet[Aggregate]:

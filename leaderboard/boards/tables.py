@@ -63,6 +63,7 @@ def board_table(
     protocol: AnyProtocol,
     metrics: Sequence[Metric],
     declarations: Sequence[Declaration],
+    earlier_version: int | None = None,
 ) -> Table:
     ranked = metrics[0]
     all_scores = [row.scores for row in page.rows] + [page.baseline or {}]
@@ -88,9 +89,7 @@ def board_table(
                 cells=cells,
                 kind="own" if is_own else "",
                 remark=gettext(protocol.demotion_note) if row.is_demoted else "",
-                url=reverse(
-                    "submission" if viewer.is_insider(row.team_id) else "result", args=[row.submission_id]
-                ),
+                url=_address(row, viewer, earlier_version),
                 id=str(row.submission_id),
                 interval=interval,
                 range=[places] if places else (),
@@ -104,7 +103,13 @@ def board_table(
     if page.baseline is not None:
         (score, _), *cells = figures(page.baseline, {})
         baseline = Row(
-            "", gettext(protocol.baseline_name), gettext("Baseline, not ranked"), score, cells, "baseline"
+            "",
+            gettext(protocol.baseline_name),
+            gettext("Baseline, not ranked"),
+            score,
+            cells,
+            "baseline",
+            id=str(page.baseline_id),
         )
         rows.insert(sum(_is_above(row, page.baseline, ranked) for row in page.rows), baseline)
     return Table([ranked, *others], declarations, rows)
@@ -134,9 +139,7 @@ def headings(table: Table, selection: Selection) -> dict[str, Any]:
             for m in table.metrics
         ],
         "declarations": [heading(item.key, of=item) for item in table.declarations],
-        "profile": [
-            heading(key, of=gettext(LABELS[path.replace("__", ".")])) for key, path in PROFILE_SORTS.items()
-        ]
+        "profile": [heading(key, of=gettext(LABELS[path])) for key, path in PROFILE_SORTS.items()]
         if table.has_runs
         else [],
     }
@@ -149,6 +152,12 @@ def printed(table: PublishedTable) -> dict[str, Any]:
         "columns": columns,
         "rows": [(name, [m.format(scores[m.key]) for m in columns]) for name, scores in table.rows],
     }
+
+
+def _address(row: Standing, viewer: Viewer, earlier_version: int | None) -> str:
+    if earlier_version:
+        return f"{reverse('result', args=[row.submission_id])}?version={earlier_version}"
+    return reverse("submission" if viewer.is_insider(row.team_id) else "result", args=[row.submission_id])
 
 
 def _ranges(rows: Sequence[Standing], metric: Metric | None) -> list[list[str]]:

@@ -16,6 +16,7 @@ from leaderboard.boards.standings import standings
 from leaderboard.boards.tables import board_table, headings, printed
 from leaderboard.boards.visibility import Viewer, visible_metrics, why_no_statistics
 from leaderboard.challenges.lookups import boards_of, find_track
+from leaderboard.challenges.models import BoardState
 from leaderboard.pages import number_in
 from leaderboard.refusals import Forbidden
 
@@ -54,7 +55,14 @@ def board(request: HttpRequest, selection: Selection) -> HttpResponse:
     page = standings(selection, max(1, number_in(request.GET, "page")))
     declarations = [declaration for declaration in protocol.declarations if declaration.on_board]
     table, obstacle = (
-        board_table(page, viewer, protocol, shown.columns, declarations),
+        board_table(
+            page,
+            viewer,
+            protocol,
+            shown.columns,
+            declarations,
+            None if shown.state == BoardState.CURRENT else shown.version,
+        ),
         why_no_statistics(viewer, selection.view),
     )
     context = {

@@ -55,7 +55,12 @@ def visible_metrics(viewer: Viewer, view: View, entry: Submission | None = None)
     is_whole = board.state in (BoardState.CURRENT, BoardState.SUPERSEDED)
     if view.is_withheld or not is_open or not (is_own or (is_whole and (entry is None or is_listed(entry)))):
         return []
-    return [m.key for m in metrics if not (m.across_speakers and view.withholds_speaker_statistics)]
+    return [m.key for m in metrics if not m.across_speakers or sees_speaker_statistics(viewer, view)]
+
+
+def sees_speaker_statistics(viewer: Viewer, view: View) -> bool:
+    """Those that weigh each speaker alike, in which a small one stands out."""
+    return viewer.is_organizer or not view.withholds_speaker_statistics
 
 
 def why_no_statistics(viewer: Viewer, view: View) -> Message | None:
@@ -74,7 +79,11 @@ def why_no_statistics(viewer: Viewer, view: View) -> Message | None:
 def sees_references(viewer: Viewer, view: View, entry: Submission) -> bool:
     """Of a split, beside an entry's own outputs."""
     is_allowed = view.board.track.references_visible and viewer.is_insider(entry.team_id)
-    return is_allowed and bool(visible_metrics(viewer, view, entry))
+    # A bundle could write its hidden inputs into its outputs.
+    could_tell = entry.is_run and not (view.board.track.shares_inputs and view.board.track.takes_outputs)
+    return (
+        is_allowed and (viewer.is_organizer or not could_tell) and bool(visible_metrics(viewer, view, entry))
+    )
 
 
 def sees_inner_workings(viewer: Viewer, evaluation: Evaluation) -> bool:
@@ -88,7 +97,7 @@ def listed_entries() -> QuerySet[Submission]:
     A team's other tries have none.
     """
     stands = Aggregate.objects.filter(STANDS_OPENLY, submission=OuterRef("id"))
-    return Submission.objects.filter(ELIGIBLE, Q(has_stood=True) | Exists(stands))
+    return Submission.objects.filter(ELIGIBLE, Q(has_stood=True) | Q(team=None) | Exists(stands))
 
 
 def is_listed(entry: Submission) -> bool:

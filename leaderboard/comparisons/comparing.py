@@ -8,13 +8,15 @@ from django.utils.translation import gettext_noop
 
 from evaluator.basis import Basis, require_alike
 from evaluator.comparing import Comparison, compare_results
-from evaluator.messages import Refusal, quote
+from evaluator.groups import Grouping
+from evaluator.messages import Refusal, quote, quote_first
 from evaluator.protocols.base import Metric
 from evaluator.results import Results
 from evaluator.testset import PUBLIC
 from leaderboard.accounts.models import User
+from leaderboard.boards.models import View
 from leaderboard.boards.publishing import results_of
-from leaderboard.boards.visibility import why_no_statistics
+from leaderboard.boards.visibility import Viewer, sees_speaker_statistics, why_no_statistics
 from leaderboard.refusals import Forbidden
 from leaderboard.submissions.outcomes import Outcome, find_result
 
@@ -23,7 +25,7 @@ from leaderboard.submissions.outcomes import Outcome, find_result
 class Compared:
     a: Outcome
     b: Outcome
-    split: str
+    view: View
     # Those that could be compared.
     metrics: list[Metric]
     comparison: Comparison
@@ -32,13 +34,20 @@ class Compared:
 def compare_entries(
     user: User | AnonymousUser, first: int, second: int, options: Mapping[str, str]
 ) -> Compared:
-    """`options` may have `metric`, `split` and `version`."""
+    """`options` may have `metric`, `split`, `version` and the fields of a group."""
     a, b = outcomes = [find_result(user, id_, options.get("version", "")) for id_ in (first, second)]
     names, split = (a.submission.name, b.submission.name), options.get("split") or PUBLIC
     require_alike(_basis(a), _basis(b), *names)
-    if not (part_a := a.overall(split)) or not (part_b := b.overall(split)):
-        template = gettext_noop("They do not both have scores on the split %(split)s that you may see.")
-        raise Forbidden("split_hidden", template, split=quote(split))
+    fields = {field for grouping in a.submission.track.groupings for field in grouping.fields}
+    group = {field: value for field, value in options.items() if field in fields}
+    # Across tracks, a group of one name could be cut from other bins.
+    is_cut_alike = a.submission.track.bins == b.submission.track.bins
+    part_a, part_b = (
+        next((p for p in o.parts if (p.view.split, p.view.filters) == (split, group)), None) for o in outcomes
+    )
+    if not part_a or not part_b or (group and not is_cut_alike):
+        template = gettext_noop("They do not both have scores that you may see on %(part)s.")
+        raise Forbidden("split_hidden", template, part=quote_first([split, *group.values()]))
 
     key, protocol = options.get("metric") or a.evaluation.board.plan.ranking[0], a.submission.track.protocol
     shared = [
@@ -55,20 +64,20 @@ def compare_entries(
         {(p.view.grouping, tuple(p.view.group), p.view.size) for p in o.parts if p.view.split == split}
         for o in outcomes
     )
-    # Across tracks, a group of one name could be cut from other bins.
-    is_cut_alike = a.submission.track.bins == b.submission.track.bins
-    groupings = [g for g in a.submission.track.groupings if is_cut_alike and g.name in a.groups(split)]
+    groupings = [
+        g for g in a.submission.track.groupings if is_cut_alike and not group and g.name in a.groups(split)
+    ]
     comparison = compare_results(
-        _results(a, split, key), _results(b, split, key), a.describe([key])[0], groupings
+        _results(a, part_a.view, key), _results(b, part_b.view, key), a.describe([key])[0], groupings
     )
     shares = {
         name: [share for share in found if (name, share.group, share.utterances) in seen_a & seen_b]
         for name, found in comparison.shares.items()
     }
     comparison = replace(comparison, shares={name: found for name, found in shares.items() if found})
-    if obstacle := why_no_statistics(a.viewer, part_a.view) or why_no_statistics(b.viewer, part_b.view):
-        comparison = replace(comparison, sign_flip=None, paired_t=None, obstacle=obstacle)
-    return Compared(a, b, split, a.describe(shared), comparison)
+    for outcome, part in ((a, part_a), (b, part_b)):
+        comparison = _as_far_as_allowed(comparison, outcome.viewer, part.view)
+    return Compared(a, b, part_a.view, a.describe(shared), comparison)
 
 
 def _basis(outcome: Outcome, key: str = "") -> Basis:
@@ -79,5 +88,24 @@ def _basis(outcome: Outcome, key: str = "") -> Basis:
     )
 
 
-def _results(outcome: Outcome, split: str, key: str) -> Results:
-    return results_of(outcome.evaluation_of(split), outcome.evaluation.board, key).of_split(split)
+def _results(outcome: Outcome, view: View, key: str) -> Results:
+    results = results_of(outcome.evaluation_of(view.split), outcome.evaluation.board, key).of_split(
+        view.split
+    )
+    if not view.grouping:
+        return results
+    partition = Grouping.named(view.grouping, outcome.submission.track.bins).partition(results.test_set)
+    if tuple(view.group) not in partition.groups:
+        raise Refusal("unknown_group", gettext_noop("The track no longer has this group."))
+    return results.of_rows(partition.rows[partition.groups.index(tuple(view.group))])
+
+
+def _as_far_as_allowed(comparison: Comparison, viewer: Viewer, view: View) -> Comparison:
+    if obstacle := why_no_statistics(viewer, view):
+        return replace(comparison, sign_flip=None, paired_t=None, obstacle=obstacle)
+    if viewer.is_organizer or not (test := comparison.sign_flip):
+        return comparison
+    # More digits would tell which speakers an end is the score of.
+    low, high = (round(end, comparison.metric.decimals + 1) for end in test.interval)
+    t_test = comparison.paired_t if sees_speaker_statistics(viewer, view) else None
+    return replace(comparison, sign_flip=replace(test, interval=(low, high)), paired_t=t_test)

@@ -14,10 +14,13 @@ from leaderboard.submissions.models import Worker
 SILENT_LEASES = 3
 
 
+def silence() -> timedelta:
+    """After which a worker counts as gone."""
+    return timedelta(seconds=SILENT_LEASES * settings.LEASE_SECONDS)
+
+
 def live_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(
-        seen_at__gt=Now() - timedelta(seconds=SILENT_LEASES * settings.LEASE_SECONDS)
-    )
+    return Worker.objects.filter(seen_at__gt=Now() - silence())
 
 
 def why_no_bundles() -> Message | None:

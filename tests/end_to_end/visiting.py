@@ -47,7 +47,8 @@ def fill_in(page, answers):
 
 def ranking(page):
     """The rank, system, team and score in each row of the board that is open."""
-    cells = "row => [row.cells[0], ...row.cells[1].querySelectorAll('a, small'), row.cells[2]]"
+    score = "[...row.cells[3].childNodes].findLast(node => node.nodeType == Node.TEXT_NODE)"
+    cells = f"row => [row.cells[1], ...row.cells[2].querySelectorAll('a, small'), {score}]"
     rows = page.locator("#board tbody tr").evaluate_all(
         f"rows => rows.map({cells}).map(cells => cells.map(cell => cell.textContent.trim()))"
     )

@@ -9,6 +9,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from evaluator.messages import Refusal
+from leaderboard.challenges.models import Track
 from leaderboard.submissions.models import Submission
 from tests.service.scene import (
     API,
@@ -159,6 +160,45 @@ def test_small_speakers_withhold_the_statistics(scene, chair):
     assert "h" not in texts_of(TRACK + "charts/speakers.svg")
 
 
+def test_one_small_speaker_among_many_withholds_only_the_t_test(scene, chair):
+    scene.apply(utterances([f"s{n // 5}" for n in range(81)]), ORGANIZED)
+    ids = [
+        Entrant(name).enter(hypotheses(wrong, 81))["id"]
+        for name, wrong in (("ann", []), ("bob", [0, 1, 5, 80]))
+    ]
+    assert [compared(*ids, client).json()["paired_t"] is None for client in (None, chair)] == [True, False]
+    assert compared(*ids).json()["sign_flip"]["p"] == pytest.approx(0.25, abs=0.02)
+
+
+def test_a_group_is_tested_on_its_own_rows_unless_that_leaves_a_few_outside(scene):
+    manifest = utterances([f"s{n // 10}" for n in range(60)])
+    rooms = [row | {"room": "xy"[n % 10 // 5]} for n, row in enumerate(manifest)]
+    scene.apply(rooms, track="groups = ['room']")
+    ids = [
+        Entrant(name).enter(hypotheses(wrong, 60))["id"]
+        for name, wrong in (("ann", []), ("bob", range(9, 60, 10)))
+    ]
+    for room, p in (("x", 1), ("y", 2 / 64)):
+        assert (
+            compared(*ids, room=room).json()["sign_flip"]["p"],
+            rows(room=room)["bob"]["tied_with_leader"],
+        ) == (p, p == 1)
+    scene.apply(
+        [row | {"room": "y"} if n < 4 else row for n, row in enumerate(rooms)],
+        track="groups = ['room']",
+        rescore=True,
+    )
+    work()
+    assert rows(room="y")["bob"]["intervals"] == {}
+
+
+def test_a_speaker_with_no_words_makes_no_tie(scene):
+    scene.apply([row | {"text": ""} if n < 5 else row for n, row in enumerate(utterances(SPEAKERS[:30]))])
+    for name, wrong in (("ann", []), ("bob", range(40))):
+        Entrant(name).enter(heard(wrong))
+    assert not rows()["bob"]["tied_with_leader"]
+
+
 def test_exports_of_chosen_rows_and_columns(field):
     teams, ids = field
     private = teams["far"].enter(heard(), visibility="private", name="唇读")["id"]
@@ -220,7 +260,13 @@ def test_charts_of_speakers_steps_and_time(scene):
         Client().get(TRACK + "charts/macs.svg").status_code,
     ) == (200, 404)
     assert [team for _, team, _ in ranking(metric="cer", sort="-adaptation_p")] == ["team4", "team6"]
-    assert len(ranking(metric="cer", sort="steps")) == len(ranking(metric="cer", sort="training")) == 2
+    Entrant("plain").enter(heard([0, 1]), declarations={"training": "zero-shot"})
+    assert [ranking(metric="cer", sort=sort)[0][1] for sort in ("steps", "-steps", "-training")] == [
+        "plain",
+        "team6",
+        "plain",
+    ]
+    assert Client().get(API + "export.csv").text.startswith("\ufeffrank,name,team,steps,training,cer,")
 
 
 def test_charts_filters_and_players_of_bundles(scene):
@@ -241,6 +287,23 @@ def test_charts_filters_and_players_of_bundles(scene):
     assert "Percent of frames missing" in texts_of(TRACK + "charts/missing-video.svg")
     assert [len(ranking(metric="si_snri", streaming=ms, sort="latency")) for ms in (0, 40)] == [0, 1]
     assert ann.get(f"/submissions/{entry['id']}/analysis/").text.count("<audio") == 4 * 3
+    baseline = Client().get(API + "board/").json()["baseline"]["id"]
+    assert compared(entry["id"], baseline).json()["difference"] == pytest.approx(entry["metrics"]["si_snri"])
+    assert all(
+        remark in Client().get(API + "export.tex").text for remark in ("run by the service", "baseline")
+    )
+
+    slower = Entrant("bob").enter(packed(bundle).read_bytes())
+    Submission.objects.filter(id=slower["id"]).update(
+        profile=entry["profile"] | {"latency_ms": {"cpu": 1000}}
+    )
+    assert [ranking(metric="si_snri", sort=sort)[0][1] for sort in ("latency", "-latency", "-macs")] == [
+        "ann",
+        "bob",
+        "ann",
+    ]
+    Track.objects.update(shares_inputs=False)
+    assert ann.get(f"/submissions/{entry['id']}/analysis/").status_code == 404
 
 
 def test_error_analysis_only_where_references_are_visible(scene, chair):
