@@ -25,7 +25,7 @@ class RealExtraction(ExtractionProtocol):
     is_pooled = True
     demotion_note = gettext_noop(
         "Listed below the others: its error rate is over 10 points worse than the unprocessed mixture's, or "
-        "90% or more."
+        "90 percent or more."
     )
     metrics = (
         Metric(
