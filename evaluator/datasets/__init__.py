@@ -1,0 +1,1 @@
+"""Turns an organizer's files into test sets."""
