@@ -1,0 +1,112 @@
+"""How true simulated scenes are to their ranges, and their speed beside plain pyroomacoustics."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyroomacoustics
+from numpy.typing import NDArray
+
+from benchmarks.measuring import Row, ratio, show
+from evaluator.datasets.faults import Faults
+from evaluator.datasets.simulation.casting import Cast, Scene, Seed
+from evaluator.datasets.simulation.mixing import Mix, Part, mix
+from evaluator.datasets.simulation.responses import shoebox
+from evaluator.datasets.simulation.saving import save_scene
+from evaluator.datasets.simulation.sources import read_sources
+from tests.support.data import SHARED
+
+RATE = 16000
+METRES_A_SAMPLE = 343 / RATE
+HALF_FILTER = 40
+SCENES = 200
+SCENES_AGAINST_PEER = {"small_meeting": 5, "medium_indoor": 6, "large_public": 2}
+# The paper's ranges, written out again so that the simulator's own table is checked.
+NEAR = {"small_meeting": (0.5, 1.5), "medium_indoor": (1, 2.5), "large_public": (1, 3), "outdoor": (1, 4)}
+FAR = {"medium_indoor": (3, 15), "large_public": (5, 20), "outdoor": (5, 25)}
+
+
+def shared_cast(seed: int = 0) -> Cast:
+    sources = read_sources(
+        SHARED / "data/librispeech-audio",
+        SHARED / "data/noise",
+        None,
+        lambda _, work, total: map(work, range(total)),
+        Faults(),
+    )
+    return Cast(sources, Seed(seed))
+
+
+def heard_distance(response: NDArray[np.float32]) -> float:
+    """From the time of the first peak, to within a sample."""
+    first_pulse = response[: np.flatnonzero(response)[0] + HALF_FILTER + 2]
+    return (int(abs(first_pulse).argmax()) - HALF_FILTER) * METRES_A_SAMPLE
+
+
+def t30_error(response: NDArray[np.float32], rt60: float) -> float:
+    t30 = pyroomacoustics.experimental.measure_rt60(response.astype(float), RATE, decay_db=30)
+    return float(100 * (t30 / rt60 - 1))
+
+
+def _below_target(mixed: Mix, part: Part) -> float:
+    energy = (part.heard[0].astype(float) ** 2).sum()
+    return float(10 * np.log10(np.mean(mixed.target.heard[0].astype(float) ** 2) * part.length / energy))
+
+
+def accuracy(cast: Cast | None = None, scenes: int = SCENES) -> Iterator[Row]:
+    cast = cast or shared_cast()
+    found: dict[tuple[str, float, float, float], list[float]] = defaultdict(list)
+    for scene in cast.scenes(scenes, list(NEAR)):
+        mixed, name = mix(scene, cast), scene.scenario
+        errors = [t30_error(channel, mixed.room.rt60) for each in mixed.responses for channel in each]
+        found[f"{name}: T30 off the drawn RT60, %", -10, 10, 0] += errors
+        distances = [heard_distance(response[0]) for response in mixed.responses]
+        near = 1 + len(mixed.near)
+        found[f"{name}: target and near speakers, m", *NEAR[name], METRES_A_SAMPLE] += distances[:near]
+        found["Near SIR, dB", -5, 5, 0.001] += [_below_target(mixed, part) for part in mixed.near]
+        if mixed.far:
+            far = distances[near : near + len(mixed.room.far)]
+            found[f"{name}: far speakers, m", *FAR[name], METRES_A_SAMPLE] += far
+            found["Far SIR, dB", 20, 35, 0.001].append(_below_target(mixed, mixed.far))
+    for (work, low, high, resolution), values in sorted(found.items()):
+        is_met = low - resolution <= min(values) and max(values) <= high + resolution
+        measured = f"{min(values):.2f} to {max(values):.2f} ({len(values):,} values)"
+        yield Row(work, measured, f"{low} to {high}", is_met)
+
+
+def speed() -> Iterator[Row]:
+    """In CPU time. Ours includes reading and saving, and the peer's only its responses and convolutions."""
+    cast = shared_cast()
+    scenes = cast.scenes(40, list(NEAR))
+    with TemporaryDirectory() as folder:
+        _time_ours(scenes[0], cast, Path(folder))
+        timed = {scene.id: _time_ours(scene, cast, Path(folder)) for scene in scenes}
+    for name, count in SCENES_AGAINST_PEER.items():
+        compared = [scene for scene in scenes if scene.scenario == name][:count]
+        ours = np.array([timed[scene.id] for scene in compared])
+        peer = np.array([_time_peer(mix(scene, cast)) for scene in compared])
+        work = f"{name}, mean of {count} (each {min(peer / ours):.0f} to {max(peer / ours):.0f}×)"
+        yield ratio(work, ours.mean(), peer.mean(), 20)
+    seconds = sum(scene.target.sound.length for scene in scenes) / RATE / len(scenes)
+    yield Row(f"A scene of any kind, {seconds:.1f} s long on average", show(sum(timed.values()) / len(timed)))
+
+
+def _time_peer(mixed: Mix) -> float:
+    started = time.process_time()
+    absorption, order = pyroomacoustics.inverse_sabine(mixed.room.rt60, mixed.room.size)
+    # One source at a time, since a large room's images for all of them take 8 GB.
+    for source in mixed.room.sources:
+        box = shoebox(replace(mixed.room, target=source, near=[], far=[], events=[]), absorption, order)
+        box.sources[0].add_signal(mixed.target.heard[0])
+        box.simulate()
+    return time.process_time() - started
+
+
+def _time_ours(scene: Scene, cast: Cast, folder: Path) -> float:
+    started = time.process_time()
+    save_scene(folder, scene, mix(scene, cast), cast)
+    return time.process_time() - started

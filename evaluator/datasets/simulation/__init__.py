@@ -1,0 +1,1 @@
+"""Simulates scenes in the manner of RealSSA-Sim. docs/dataset-simulation.md gives the method."""
