@@ -1,6 +1,6 @@
 """Reads `manifest.jsonl`, and refuses a faulty one with its line number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -14,8 +14,17 @@ from evaluator.testset import MANIFEST_NAME, MEDIA_FIELDS, SPLITS, TestSet, Utte
 KNOWN_FIELDS = frozenset(("id", "speaker", "text", "language", "split", *MEDIA_FIELDS))
 
 
-def read_test_set(location: Path, required: Sequence[str] = ()) -> TestSet:
-    """`location` is the test set's folder, or the manifest in it."""
+def _raise(refusal: Refusal) -> None:
+    raise refusal from None
+
+
+def read_test_set(
+    location: Path, required: Sequence[str] = (), on_fault: Callable[[Refusal], object] = _raise
+) -> TestSet:
+    """`location` is the test set's folder, or the manifest in it.
+
+    An `on_fault` that returns is told of every faulty line, and the test set holds the lines that parsed.
+    """
     path = manifest_path(location)
     try:
         data = path.read_bytes()
@@ -26,14 +35,16 @@ def read_test_set(location: Path, required: Sequence[str] = ()) -> TestSet:
             path=str(path),
             reason=str(error.strerror),
         ) from None
-    return replace(parse_manifest(data, str(path), required), folder=path.parent)
+    return replace(parse_manifest(data, str(path), required, on_fault), folder=path.parent)
 
 
 def manifest_path(location: Path) -> Path:
     return location if location.is_file() else location / MANIFEST_NAME
 
 
-def parse_manifest(data: bytes, name: str, required: Sequence[str] = ()) -> TestSet:
+def parse_manifest(
+    data: bytes, name: str, required: Sequence[str] = (), on_fault: Callable[[Refusal], object] = _raise
+) -> TestSet:
     utterances: list[Utterance] = []
     line_of_id: dict[str, int] = {}
     for number, line in enumerate(decode(data, name).text.split("\n"), 1):
@@ -51,8 +62,9 @@ def parse_manifest(data: bytes, name: str, required: Sequence[str] = ()) -> Test
                     line=str(first),
                 )
         except Refusal as fault:
-            raise _refuse_line(name, number, fault.message) from None
-        utterances.append(utterance)
+            on_fault(_refuse_line(name, number, fault.message))
+        else:
+            utterances.append(utterance)
 
     if not utterances:
         raise Refusal(
@@ -63,7 +75,8 @@ def parse_manifest(data: bytes, name: str, required: Sequence[str] = ()) -> Test
     unlabelled = [utterance["id"] for utterance in utterances if "speaker" not in utterance]
     if 0 < len(unlabelled) < len(utterances):
         template = gettext_noop('"speaker" is missing. Give it for every utterance or for none.')
-        raise _refuse_line(name, line_of_id[unlabelled[0]], message("missing_speaker", template))
+        for id_ in unlabelled:
+            on_fault(_refuse_line(name, line_of_id[id_], message("missing_speaker", template)))
     return TestSet(utterances)
 
 

@@ -1,0 +1,96 @@
+"""Turns RealSSA's scene metadata into the manifest's fields."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from evaluator.datasets.importers.draft import Draft
+from evaluator.messages import Refusal, printable, quote
+from evaluator.readers.manifest import KNOWN_FIELDS
+
+GROUPS = ("scenario", "near_speakers", "overlap")
+LABELS = ("speaker", "text", "language")
+SCENARIOS = ("small_meeting", "medium_indoor", "large_public", "outdoor")
+MOST_NAMES_SHOWN = 40
+DEEPEST_KEY = 8
+
+
+def listing(names: list[str]) -> str:
+    return ", ".join(map(quote, names[:MOST_NAMES_SHOWN])) + (", …" if len(names) > MOST_NAMES_SHOWN else "")
+
+
+def parse_json(text: str, place: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        template = "%(place)s: not valid JSON at line %(line)s, column %(column)s."
+        raise Refusal(
+            "not_json", template, place=printable(place), line=str(error.lineno), column=str(error.colno)
+        ) from None
+
+
+@dataclass
+class Scenes:
+    # For a field of the manifest, its key in the metadata. Nested keys are joined by dots.
+    keys: Mapping[str, str] = field(default_factory=dict)
+    # For a scenario as the metadata calls it, its name in the manifest.
+    scenarios: Mapping[str, str] = field(default_factory=dict)
+    _keys_seen: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        for name in self.keys:
+            if name not in LABELS and (not name or name.lower() in KNOWN_FIELDS):
+                raise Refusal("bad_field", "%(name)s cannot come from the metadata.", name=quote(name))
+
+    def fields(self, draft: Draft, record: object, place: str) -> dict[str, Any]:
+        if not isinstance(record, dict):
+            draft.fault(place, "the metadata is not a JSON object.")
+            return {}
+        flat = dict(_flattened(record, ""))
+        self._keys_seen = self._keys_seen or list(flat)
+        found = {}
+        for name, key in ({name: name for name in (*LABELS, *GROUPS)} | dict(self.keys)).items():
+            value = flat.get(key)
+            if name == "near_speakers" and isinstance(value, list):
+                value = len(value)
+            if isinstance(value, list | dict):
+                draft.fault(place, f"{quote(key)} is not text or a number. Choose another with --field.")
+            elif value is not None and value != "":
+                found[name] = str(value) if name in LABELS else value
+        if "scenario" in found:
+            written = str(found["scenario"])
+            found["scenario"] = self.scenarios.get(written, re.sub(r"[\s-]+", "_", written.strip().lower()))
+        return found
+
+    def review(self, draft: Draft) -> None:
+        """Once all the utterances are there."""
+        utterances = draft.utterances.values()
+        keys = f"The metadata has the keys: {listing(self._keys_seen)}" if self._keys_seen else ""
+        for name in dict.fromkeys((*GROUPS, "speaker", *self.keys)):
+            lacking = [utterance["id"] for utterance in utterances if name not in utterance]
+            if lacking and len(lacking) == len(utterances) and name in self.keys:
+                draft.fault(
+                    f"--field {name}={self.keys[name]}", f"no clip has it. {keys or 'Give metadata.'}"
+                )
+            elif 0 < len(lacking) < len(utterances) and (name in self.keys or name == "speaker"):
+                for id_ in lacking:
+                    draft.fault(id_, f"its metadata has no {quote(self.keys.get(name, name))}.")
+        if absent := [name for name in GROUPS if not any(name in utterance for utterance in utterances)]:
+            remedy = f"Map each with --field {absent[0]}=KEY. {keys}" if keys else "They come from metadata."
+            draft.notices.append(f"There are no groups by {', '.join(absent)}. {remedy}")
+        if others := sorted({u["scenario"] for u in utterances if "scenario" in u}.difference(SCENARIOS)):
+            draft.notices.append(
+                f"The protocol's scenarios are {', '.join(SCENARIOS)}. "
+                f"Rename others with --scenario OLD=NEW: {listing(others)}"
+            )
+
+
+def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < DEEPEST_KEY and len(prefix) < 200:
+            yield from _flattened(value, f"{prefix}{key[:200]}.")
+        else:
+            yield prefix + key, value
