@@ -165,6 +165,11 @@ def test_labels_lose_only_marks_and_stray_spaces(label, clean):
     assert clean_label(label) == clean
 
 
+def test_cdsd_finds_names_unzipped_as_gb18030(cdsd):
+    (cdsd / "Audio/01/S1，a.wav").rename(cdsd / "Audio/01" / os.fsdecode("S1，a.wav".encode("gb18030")))
+    assert "S1，a" in manifest_of(imported("cdsd", cdsd)[0])
+
+
 def test_cdsd_names_missing_labels_and_recordings(cdsd):
     (cdsd / "Text/02_label.txt").unlink()
     (cdsd / "Audio/01/b.wav").unlink()

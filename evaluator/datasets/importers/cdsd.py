@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evaluator.datasets.importers.draft import Draft
 from evaluator.datasets.importers.finding import child, children, mouth_file
+from evaluator.datasets.inspecting import is_file
 from evaluator.messages import quote, quote_first
 
 LABEL_SUFFIX = "_label.txt"
@@ -39,7 +40,7 @@ def read_cdsd(draft: Draft, source: Path, speakers: Sequence[str] = (), mouths: 
             id_ = written.removesuffix(".wav")
             audio = recordings.pop(f"{id_}.wav".lower(), audio_root / speaker / f"{id_}.wav")
             # A line with another separator looks wordless too, but names no recording.
-            if not (text := clean_label(entry.value)) and audio.exists():
+            if not (text := clean_label(entry.value)) and is_file(audio):
                 wordless.append(id_)
             elif not text:
                 draft.fault(entry.place, f"{quote(written)} is not an id, a space and the words.")

@@ -1,5 +1,6 @@
 """What every importer does: gather utterances and faults, and make a test set only if there are no faults."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from evaluator.progress import Progress
 from evaluator.readers.archives import cannot_read
 from evaluator.readers.text import decode
 from evaluator.testset import TestSet, Utterance
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Draft:
             self.fault(place, f"the id {quote(id_)} is empty, or has control characters or outer spaces.")
         elif id_ in self.utterances:
             self.fault(place, f"the id {quote(id_)} occurs twice. Give each utterance its own.")
+        elif any(
+            _UNSTORABLE.search(v) for name, v in fields.items() if name != "text" and isinstance(v, str)
+        ):
+            self.fault(place, f"a label of {quote(id_)} holds a NUL or bytes that are not text.")
         else:
             self.utterances[id_] = {"id": id_} | {
                 name: str(value) if isinstance(value, Path) else value

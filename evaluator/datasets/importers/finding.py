@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evaluator.datasets.inspecting import is_file
 from evaluator.messages import Refusal
-from evaluator.readers.archives import LITTER, cannot_read
+from evaluator.readers.archives import LITTER, cannot_read, inner_path
 from evaluator.readers.video import ARRAY_SUFFIXES
 
 MOUTH_SUFFIXES = (".mp4", *ARRAY_SUFFIXES, ".avi", ".mkv")
@@ -14,9 +14,10 @@ MOUTH_SUFFIXES = (".mp4", *ARRAY_SUFFIXES, ".avi", ".mkv")
 def children(folder: Path) -> dict[str, Path]:
     """By their names in lower case, in order, less what systems leave behind."""
     try:
-        return {path.name.lower(): path for path in sorted(folder.iterdir()) if not LITTER.search(path.name)}
+        paths = [path for path in sorted(folder.iterdir()) if not LITTER.search(path.name)]
     except OSError as error:
         raise cannot_read(error, folder) from None
+    return {inner_path(path.name, str(folder)).lower(): path for path in paths}
 
 
 def child(folder: Path, name: str) -> Path:

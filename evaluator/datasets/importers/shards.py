@@ -97,9 +97,10 @@ class ShardReader:
             id_, kind = _id_and_kind(member)
             clip = clips.setdefault(id_, {})
             clip[kind] = self._take(roles[kind], member, f"{shard}: {member.path}") if kind in roles else {}
+        strays = []
         for id_, clip in clips.items():
             if roles.keys().isdisjoint(clip):
-                self.draft.left_out(f"{shard}: members with no role", [f"{id_}.{kind}" for kind in clip])
+                strays.append(id_)
                 continue
             if lacking := [kind for kind in roles if kind not in clip]:
                 self.draft.fault(
@@ -108,6 +109,7 @@ class ShardReader:
             # In reverse, so that a text member outranks a text in the metadata.
             parts = [clip.get(self.kinds[role], {}) for role in reversed(ROLES) if role in self.kinds]
             self.draft.add(id_, str(shard), **{name: value for part in parts for name, value in part.items()})
+        self.draft.left_out(f"{shard}: ids with no mapped member", strays)
 
     def _take(self, role: str, member: Member, place: str) -> dict[str, Any]:
         """The fields that the member gives."""
