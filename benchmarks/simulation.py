@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from benchmarks.measuring import Row, ratio, show
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.simulation.casting import Cast, Scene, Seed
-from evaluator.datasets.simulation.mixing import Mix, Part, mix
-from evaluator.datasets.simulation.responses import shoebox
+from evaluator.datasets.simulation.mixing import Mix, Part, mix, reverberate
+from evaluator.datasets.simulation.responses import impulse_responses, shoebox
 from evaluator.datasets.simulation.saving import save_scene
+from evaluator.datasets.simulation.scenarios import Room
 from evaluator.datasets.simulation.sources import read_sources
+from evaluator.readers.sound import Signal
 from tests.support.data import SHARED
 
 RATE = 16000
@@ -79,34 +81,48 @@ def accuracy(cast: Cast | None = None, scenes: int = SCENES) -> Iterator[Row]:
 
 
 def speed() -> Iterator[Row]:
-    """In CPU time. Ours includes reading and saving, and the peer's only its responses and convolutions."""
+    """In CPU time. The peer only makes responses and convolves: it reads, mixes and saves nothing."""
     cast = shared_cast()
     scenes = cast.scenes(40, list(NEAR))
     with TemporaryDirectory() as folder:
-        _time_ours(scenes[0], cast, Path(folder))
-        timed = {scene.id: _time_ours(scene, cast, Path(folder)) for scene in scenes}
+        _time_whole(scenes[0], cast, Path(folder))
+        whole = {scene.id: _time_whole(scene, cast, Path(folder)) for scene in scenes}
+    means = []
     for name, count in SCENES_AGAINST_PEER.items():
-        compared = [scene for scene in scenes if scene.scenario == name][:count]
-        ours = np.array([timed[scene.id] for scene in compared])
-        peer = np.array([_time_peer(mix(scene, cast)) for scene in compared])
-        work = f"{name}, mean of {count} (each {min(peer / ours):.0f} to {max(peer / ours):.0f}×)"
-        yield ratio(work, ours.mean(), peer.mean(), 20)
+        times = []
+        for scene in [scene for scene in scenes if scene.scenario == name][:count]:
+            room, signal = mix(scene, cast).room, scene.target.sound.read()
+            times.append((whole[scene.id], _time_ours(room, signal), _time_peer(room, signal)))
+        means.append(mean := np.mean(times, axis=0))
+        each = [peer / ours for _, ours, peer in times]
+        work = f"{name}, responses and convolutions, {count} scenes ({min(each):.0f} to {max(each):.0f}×)"
+        yield ratio(work, mean[1], mean[2], 20)
+        yield ratio(f"{name}, with our reading, mixing and saving too", mean[0], mean[2], 20)
+    ours, _, peer = np.mean(means, axis=0)
+    yield ratio("The three indoor kinds in equal shares, with those too", ours, peer, 20)
     seconds = sum(scene.target.sound.length for scene in scenes) / RATE / len(scenes)
-    yield Row(f"A scene of any kind, {seconds:.1f} s long on average", show(sum(timed.values()) / len(timed)))
+    yield Row(f"A scene of any kind, {seconds:.1f} s long on average", show(sum(whole.values()) / len(whole)))
 
 
-def _time_peer(mixed: Mix) -> float:
+def _time_whole(scene: Scene, cast: Cast, folder: Path) -> float:
     started = time.process_time()
-    absorption, order = pyroomacoustics.inverse_sabine(mixed.room.rt60, mixed.room.size)
-    # One source at a time, since a large room's images for all of them take 8 GB.
-    for source in mixed.room.sources:
-        box = shoebox(replace(mixed.room, target=source, near=[], far=[], events=[]), absorption, order)
-        box.sources[0].add_signal(mixed.target.heard[0])
-        box.simulate()
+    save_scene(folder, scene, mix(scene, cast), cast)
     return time.process_time() - started
 
 
-def _time_ours(scene: Scene, cast: Cast, folder: Path) -> float:
+def _time_ours(room: Room, signal: Signal) -> float:
     started = time.process_time()
-    save_scene(folder, scene, mix(scene, cast), cast)
+    for response in impulse_responses(room, np.random.default_rng(0)):
+        reverberate(signal, response)
+    return time.process_time() - started
+
+
+def _time_peer(room: Room, signal: Signal) -> float:
+    started = time.process_time()
+    absorption, order = pyroomacoustics.inverse_sabine(room.rt60, room.size)
+    # One source at a time, since a large room's images for all of them take 8 GB.
+    for source in room.sources:
+        box = shoebox(replace(room, target=source, near=[], far=[], events=[]), absorption, order)
+        box.sources[0].add_signal(signal)
+        box.simulate()
     return time.process_time() - started

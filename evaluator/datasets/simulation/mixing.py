@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.signal import fftconvolve
+from scipy.signal import oaconvolve
 
 from evaluator.datasets.simulation.casting import Cast, Scene
 from evaluator.datasets.simulation.responses import Channels, arrival, diffuse, impulse_responses
@@ -79,7 +79,7 @@ def mix(scene: Scene, cast: Cast) -> Mix:
     def play(signal: Signal, sources: list[str], start: int = 0) -> Part:
         """From the next of the room's sources, so that its direct sound arrives at `start`."""
         position, response = next(unplayed)
-        wet = fftconvolve(signal.astype(np.float32)[None], response, axes=1)[:, arrival(room, position) :]
+        wet = reverberate(signal, response)[:, arrival(room, position) :]
         heard = np.zeros((MICROPHONES, total), np.float32)
         heard[:, start : start + wet.shape[1]] = wet[:, : total - start]
         return Part(heard, start, len(signal), sources)
@@ -118,6 +118,10 @@ def mix(scene: Scene, cast: Cast) -> Mix:
     stretches = np.array([_excerpt([sound], total, random)[0] for _ in range(MICROPHONES)], np.float32)
     noise = Part(diffuse(stretches), 0, total, [sound.name]).under(target, NOISE_SNR, random)
     return Mix(room, responses, target, near, far, noise, events)
+
+
+def reverberate(signal: Signal, response: Channels) -> Channels:
+    return np.asarray(oaconvolve(signal.astype(np.float32)[None], response, axes=1))
 
 
 def _any(sounds: Sequence[Sound], random: Generator) -> Sound:
