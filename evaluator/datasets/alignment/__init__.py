@@ -1,0 +1,1 @@
+"""Finds labelled utterances in long recordings, keeps their review, and cuts them out."""

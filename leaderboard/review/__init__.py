@@ -1,0 +1,1 @@
+"""The page on which people confirm an alignment. It needs none of the service."""
