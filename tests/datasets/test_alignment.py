@@ -138,7 +138,8 @@ def test_a_second_microphone_and_a_long_utterance_at_the_very_edges(tmp_path):
         # MP4 stores the delay in whole milliseconds, less AAC's priming.
         ("a.mp4", Fraction(30000, 1001), {"sound_delay": 0.5 + 1024 / 44100}),
         ("a.mov", 50, {"rotation": 90}),
-        ("a.avi", 25, {"codecs": ("pcm_s16le", "mjpeg")}),
+        ("a.avi", 25, {"codecs": ("pcm_s16le", "libx264")}),
+        ("a.mpg", 25, {"codecs": ("mp2", "mpeg2video")}),
         ("a.ts", 25, {"codecs": ("mp2", "mpeg2video")}),
     ],
 )

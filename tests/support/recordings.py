@@ -63,10 +63,9 @@ def write_recording(
             picture = output.add_stream(
                 codecs[1],
                 frame_rate,
-                {"g": "40", "bf": "0" if codecs[1] == "mjpeg" else "2", "preset": "ultrafast"},
+                {"g": "40", "bf": "2", "preset": "ultrafast"},
             )
             picture.height, picture.width = np.rot90(numbered_frame(0), -rotation // 90).shape[:2]
-            picture.pix_fmt = "yuvj420p" if codecs[1] == "mjpeg" else "yuv420p"
             if rotation:
                 picture.set_display_rotation(rotation)
             for number in range(round((filmed or len(sound) / RATE + sound_delay) * frame_rate)):

@@ -22,6 +22,8 @@ from evaluator.readers.video import FRAME_RATE, MOUTH_SIZE
 TICK = Fraction(1, FRAME_RATE)
 # Some formats seek to any frame, and what decodes first is the key frame after it.
 SECONDS_SOUGHT_EARLY = (0, 2, 16)
+# An MPEG program stream stamps only some frames, so the first times after a seek are guesses.
+MPEG_SETTLING_SECONDS = 2
 UPRIGHT = {90: ["transpose=cclock"], 180: ["hflip", "vflip"], 270: ["transpose=clock"]}
 
 
@@ -106,11 +108,21 @@ def frames_from(path: Path, start: float) -> Iterator[av.VideoFrame]:
 def _timed_frames(container: InputContainer, sought: float | None) -> Iterator[tuple[float, av.VideoFrame]]:
     if (stream := picture_of(container)) is None or not stream.time_base:
         return
+    kind, stamp = container.format.name, None
     if sought is not None:
-        container.seek(int((sought + origin(container)) / stream.time_base), stream=stream)
+        sought -= MPEG_SETTLING_SECONDS if kind == "mpeg" else 0
+        container.seek(int((max(sought, 0) + origin(container)) / stream.time_base), stream=stream)
+    step = round(1 / (stream.time_base * (stream.guessed_rate or FRAME_RATE)))
     for frame in container.decode(stream):
-        if frame.pts is not None:
-            yield float(frame.pts * stream.time_base) - origin(container), frame
+        # AVI stores only the order of decoding, which B-frames put ahead of the order on screen.
+        if kind != "avi":
+            stamp = frame.pts
+        elif frame.dts is not None:
+            stamp = frame.dts - step * stream.codec_context.reorder_depth
+        else:
+            stamp = 0 if stamp is None else stamp + step
+        if stamp is not None:
+            yield float(stamp * stream.time_base) - origin(container), frame
 
 
 class _Encoder:
