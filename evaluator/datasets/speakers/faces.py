@@ -84,7 +84,7 @@ class FaceModel:
 
     def embed(self, faces: list[Image.Image]) -> NDArray[np.float32]:
         """The mean over the faces. One at a time, since some models' batch size is fixed."""
-        pixels = np.stack(faces).astype(np.float32)
+        pixels = np.array(faces, np.float32)
         pixels = pixels if self.raw_pixels else pixels / 127.5 - 1
         pixels = pixels if self.channels_last else pixels.transpose(0, 3, 1, 2)
         outputs = [self.session.run(None, {self.input.name: face[None]})[0].ravel() for face in pixels]

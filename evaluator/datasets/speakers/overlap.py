@@ -29,10 +29,10 @@ def describe(clustering: Clustering, shown: int) -> Findings:
     }
     clips = np.bincount(clustering.speakers)
     total = len(corpus.keys)
-    notices = [f"Clips: {total:,}. Speakers: {len(clips) - 1:,}, {np.sum(clips == 1):,} with one clip."]
+    notices = [f"Speakers: {len(clips) - 1:,}, of whom {np.sum(clips == 1):,} have one clip."]
     if total >= LEAST_CLIPS_TO_SUSPECT and clips.max() > SUSPICIOUS_SHARE * total:
         notices.append(
-            f"Speaker {clips.argmax()} has {clips.max() / total:.0%} of all clips, and may be several people. "
+            f"Speaker {clips.argmax()} has {clips.max() / total:.0%} of the clips, so may be several people. "
             "Look at their faces, and lower --distance or raise --min-clips."
         )
     return Findings(tables, notices)

@@ -49,7 +49,7 @@ def draw_speakers(clustering: Clustering, names: Sequence[str], path: Path) -> N
 
 def evenly(rows: Rows) -> Rows:
     """As many as fit on a sheet's line, the first and the last among them."""
-    return rows[np.linspace(0, len(rows) - 1, min(COLUMNS, len(rows))).round().astype(int)]
+    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(COLUMNS, len(rows))).round().astype(int)])
 
 
 def draw(sheet: Sheet, crop: Crop, path: Path) -> Faults:
