@@ -41,14 +41,17 @@ def read_seconds(path: Path) -> float:
 
 def read_faces(path: Path, crop: Crop, count: int, pixels: int) -> tuple[list[Image.Image], float]:
     """From the middles of so many equal parts of the clip, with its length in seconds."""
+    from av.video.reformatter import VideoReformatter
+
     frames, seconds = _measure(path)
     wanted = {(2 * part + 1) * frames // (2 * count) for part in range(count)}
+    # The converter that frames share hangs in a forked process if the parent ever used its threads.
+    converter = VideoReformatter()
     faces = []
     with _video(path) as (container, stream):
         for number, frame in enumerate(container.decode(stream)):
             if number in wanted:
-                # A forked process would hang on freeing a converter whose threads stayed in its parent.
-                colour = frame.reformat(format="rgb24", threads=1).to_ndarray()
+                colour = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
                 faces.append(crop.of(Image.fromarray(colour), pixels))
     if not faces:
         raise _unreadable(path)
