@@ -12,26 +12,26 @@ from avboard.exits import refusals_exit
 from evaluator.messages import Refusal, gettext_noop
 
 
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     if any("=" not in pair for pair in given or ()):
         raise typer.BadParameter("write it as key=value", param_hint=option)
     return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given or ())}
 
 
-def _words(given: str | None) -> list[str] | None:
+def words(given: str | None) -> list[str] | None:
     return given.replace(",", " ").split() if given else None
 
 
 def _bins(given: list[str] | None) -> dict[str, list[float]]:
     try:
-        return {key: list(map(float, edges.split(","))) for key, edges in _pairs("--bins", given).items()}
+        return {key: list(map(float, edges.split(","))) for key, edges in pairs("--bins", given).items()}
     except ValueError:
         raise typer.BadParameter(
             "write the edges as numbers, such as snr=0,10", param_hint="--bins"
         ) from None
 
 
-def _known_protocol(name: str) -> str:
+def known_protocol(name: str) -> str:
     from evaluator.protocols import get_protocol
 
     try:
@@ -57,7 +57,7 @@ Trust = Annotated[bool, Option("--trust", help="Run a bundle of your own with no
 Architecture = Annotated[Path | None, Option(metavar="BUNDLE", help="The bundle that loads a weights file.")]
 ShowLog = Annotated[bool, Option("--log", help="Show what the bundle printed, even if it worked.")]
 ProtocolName = Annotated[
-    str, Argument(callback=_known_protocol, help="lrs2-id, cdsd-tta, realssa-sim or realssa-real.")
+    str, Argument(callback=known_protocol, help="lrs2-id, cdsd-tta, realssa-sim or realssa-real.")
 ]
 TestSetFolder = Annotated[Path, Argument(help="A folder with manifest.jsonl.")]
 Declare = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Such as steps=3.")]
@@ -106,19 +106,19 @@ def score(
 
     with showing_log(log) as show_log, showing_progress() as progress:
         bundle = BundleOptions(
-            trust, architecture, _words(inputs), _words(scopes) or (), missing_video, lookahead_ms, show_log
+            trust, architecture, words(inputs), words(scopes) or (), missing_video, lookahead_ms, show_log
         )
         report = scoring.score(
             protocol,
             test_set,
             submission,
-            metrics=_words(metrics),
-            declarations=_pairs("--declare", declare),
+            metrics=words(metrics),
+            declarations=pairs("--declare", declare),
             groups=group,
             bins=_bins(bins),
             split=split,
             utterances=utterances,
-            judges=_pairs("--judge", judge),
+            judges=pairs("--judge", judge),
             jobs=jobs,
             progress=progress,
             bundle=bundle,
@@ -149,7 +149,7 @@ def profile(
 
     with showing_log(log) as show_log:
         measured = local.profile(
-            bundle, BundleOptions(trust, architecture, _words(inputs), show_log=show_log), speaker
+            bundle, BundleOptions(trust, architecture, words(inputs), show_log=show_log), speaker
         )
     (print_json if as_json else print_profile)(measured)
 
@@ -175,9 +175,9 @@ def compare(
     from evaluator import scoring
 
     options = {
-        "declarations": _pairs("--declare", declare),
+        "declarations": pairs("--declare", declare),
         "bins": _bins(bins),
-        "judges": _pairs("--judge", judge),
+        "judges": pairs("--judge", judge),
     }
     with showing_progress() as progress:
         found = scoring.compare(
@@ -211,7 +211,7 @@ def table(
 
     write, _ = FORMATS["tex" if format == TableFormat.latex else format]
     sys.stdout.buffer.write(
-        write(table_of(results, name or (), _words(columns) or ())).encode(errors="replace")
+        write(table_of(results, name or (), words(columns) or ())).encode(errors="replace")
     )
 
 

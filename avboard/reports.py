@@ -23,7 +23,7 @@ def print_tables(report: Report) -> None:
         f"Protocol {protocol.name} on {report.size:,} utterances" + (f" ({declared})\n" if declared else "\n")
     )
     metrics = report.plan.describe(protocol, list(report.metrics))
-    _print_aligned(
+    print_aligned(
         (
             [f"{m.label} {m.arrow}", m.format(report.metrics[m.key]), _explain(m, report.was_run)]
             for m in metrics
@@ -78,18 +78,18 @@ def print_comparison(found: Comparison, name_a: str, name_b: str) -> None:
         )
     if t_test:
         rows.append(["Paired t-test p", P_VALUE.format(t_test.p), f"t = {t_test.t:.4f}, df = {t_test.df}"])
-    _print_aligned(rows, "<><")
+    print_aligned(rows, "<><")
     for name, shares in found.shares.items():
         print()
         body = [
             [printable(",".join(s.group)), *map(metric.format, (s.a, s.b, s.difference, s.contribution))]
             for s in sorted(shares, key=lambda share: -abs(share.contribution))
         ]
-        _print_aligned([[printable(name), "A", "B", "A − B", "Contribution"], *body], "<>>>>")
+        print_aligned([[printable(name), "A", "B", "A − B", "Contribution"], *body], "<>>>>")
 
 
 def print_profile(profile: Profile) -> None:
-    _print_aligned(([figure.label, figure.value, figure.remark] for figure in profile.figures()), "<><")
+    print_aligned(([figure.label, figure.value, figure.remark] for figure in profile.figures()), "<><")
 
 
 def _explain(metric: Metric, was_run: bool) -> str:
@@ -104,10 +104,10 @@ def _print_groups(name: str, groups: Mapping[str, Scores], columns: Sequence[Met
         for label, scores in groups.items()
     ]
     print()
-    _print_aligned([header, *rows], "<" + ">" * len(columns))
+    print_aligned([header, *rows], "<" + ">" * len(columns))
 
 
-def _print_aligned(rows: Iterable[Sequence[str]], alignments: str) -> None:
+def print_aligned(rows: Iterable[Sequence[str]], alignments: str) -> None:
     """Rich's tables take a millisecond a row, and there can be a row for every utterance."""
     from rich.cells import cell_len
 

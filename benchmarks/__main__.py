@@ -7,6 +7,7 @@ import sys
 
 from benchmarks import (
     adaptation,
+    alignment,
     audio,
     boards,
     bundles,
@@ -15,6 +16,7 @@ from benchmarks import (
     error_rates,
     full_size,
     large_upload,
+    simulation,
     uploads,
 )
 from tests.support.data import ROOT
@@ -34,6 +36,10 @@ BENCHMARKS = {
     "asr": audio.asr_judge,
     "adaptation": adaptation.adaptation,
     "bundles": bundles.real_models,
+    "alignment": alignment.accuracy,
+    "alignment-speed": alignment.timing,
+    "simulation": simulation.accuracy,
+    "simulation-speed": simulation.speed,
     "large-upload": large_upload.large_upload,
     "full-size": full_size.full_size,
 }

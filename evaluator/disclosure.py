@@ -8,23 +8,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evaluator.groups import Partition
 from evaluator.statistics.flips import MOST_UNITS_EXACT
 
 # A weight for each cell. A cell is the utterances that no grouping tells apart.
-Combination = dict[int, Fraction]
+Combination = dict[int, Fraction | int]
 
 
 def showable_groups(partitions: Sequence[Partition], min_size: int) -> list[list[bool]]:
     """For each group of each partition, whether it may be shown beside the overall score."""
-    if not partitions or min_size <= 1:
+    cells = Counter(zip(*(partition.members.tolist() for partition in partitions), strict=True))
+    if all(size >= min_size for size in cells.values()):
         return [[True] * len(partition.groups) for partition in partitions]
 
-    cells = Counter(zip(*(partition.members.tolist() for partition in partitions), strict=True))
     groups: dict[tuple[int, int], Combination] = defaultdict(dict)
     for cell, memberships in enumerate(cells):
         for partition_and_group in enumerate(memberships):
-            groups[partition_and_group][cell] = Fraction(1)
+            groups[partition_and_group][cell] = 1
 
     span = _Span(list(cells.values()), min_size)
     span.protect([group for group in groups.values() if span.size(group) < min_size])
@@ -39,6 +42,13 @@ def showable_groups(partitions: Sequence[Partition], min_size: int) -> list[list
 def speaker_statistics_are_safe(speaker_sizes: Sequence[int], min_size: int) -> bool:
     """Errors and lengths are small whole numbers, so one exact mean over speakers can solve for several."""
     return all(size >= min_size for size in speaker_sizes)
+
+
+def sizes_of_units(units: NDArray[np.intp], rows: NDArray[np.intp]) -> tuple[list[int], list[int]]:
+    """For each unit that has utterances among `rows`: how many it has there, and how many elsewhere."""
+    in_all = np.bincount(units)
+    inside = np.bincount(units[rows], minlength=len(in_all))
+    return inside[inside > 0].tolist(), (in_all - inside)[inside > 0].tolist()
 
 
 def intervals_are_safe(unit_sizes: Sequence[int], sizes_outside: Sequence[int], min_size: int) -> bool:
@@ -58,12 +68,12 @@ class _Span:
     def __init__(self, cell_sizes: list[int], min_size: int) -> None:
         self.cell_sizes = cell_sizes
         self.min_size = min_size
-        everything = dict.fromkeys(range(len(cell_sizes)), Fraction(1))
+        everything: Combination = dict.fromkeys(range(len(cell_sizes)), 1)
         self.rows = {self._pivot(everything): everything}
         self.secrets: list[Combination] = []
 
     def size(self, combination: Combination) -> int:
-        return sum(self.cell_sizes[cell] for cell in combination)
+        return sum(map(self.cell_sizes.__getitem__, combination))
 
     def protect(self, secrets: list[Combination]) -> None:
         self.secrets = [self._unknown_part(secret) for secret in secrets if len(secret) > 1]
@@ -73,7 +83,9 @@ class _Span:
         if not new:
             return True
         pivot = self._pivot(new)
-        new = {cell: weight / new[pivot] for cell, weight in new.items()}
+        # Whole numbers are many times quicker than fractions, and nearly every weight is 1 or -1.
+        scale = new[pivot] if abs(new[pivot]) == 1 else Fraction(1, new[pivot])
+        new = {cell: weight * scale for cell, weight in new.items()}
         changed = {other: _eliminate(row, pivot, new) for other, row in self.rows.items() if pivot in row}
         changed[pivot] = new
         secrets = [_eliminate(secret, pivot, new) for secret in self.secrets]

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs, TestSetFolder, _known_protocol, _pairs, _words
+from avboard.local_commands import AsJson, Jobs, TestSetFolder, known_protocol, pairs, words
 
 if TYPE_CHECKING:
     from evaluator.datasets.importers.draft import Draft
@@ -77,7 +77,7 @@ def cdsd(
     """From CDSD's recordings and labels."""
     from evaluator.datasets.importers.cdsd import read_cdsd
 
-    _import(lambda draft: read_cdsd(draft, source, _words(only) or (), mouths), new, jobs, as_json)
+    _import(lambda draft: read_cdsd(draft, source, words(only) or (), mouths), new, jobs, as_json)
 
 
 @import_app.command()
@@ -101,9 +101,9 @@ def realssa(
     from evaluator.datasets.importers.scenes import Scenes
 
     members, keys, names = (
-        _pairs("--member", member),
-        _pairs("--field", field),
-        _pairs("--scenario", scenario),
+        pairs("--member", member),
+        pairs("--field", field),
+        pairs("--scenario", scenario),
     )
     _import(
         lambda draft: read_realssa(draft, source, members, Scenes(keys, names), root, metadata),
@@ -143,7 +143,7 @@ def check(
     from evaluator.datasets.checking import check_test_set
     from evaluator.extraction.pool import usable_cores
 
-    name = protocol and _known_protocol(protocol)
+    name = protocol and known_protocol(protocol)
     with showing_progress() as progress:
         findings = check_test_set(test_set, name, min_group_size, jobs or usable_cores(), progress)
     print(json.dumps(asdict(findings))) if as_json else print_findings(findings)

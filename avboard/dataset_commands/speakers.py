@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs, TestSetFolder, _words
+from avboard.local_commands import AsJson, Jobs, TestSetFolder, words
 
 if TYPE_CHECKING:
     from evaluator.datasets.speakers.overlap import Findings
@@ -74,7 +74,7 @@ def embed(
     else:
         raise typer.BadParameter("give one of them", param_hint="--model or --embeddings")
     with showing_progress() as progress:
-        corpus = embedding.embed(lrs2, work, source, _words(lists) or (), jobs or usable_cores(), progress)
+        corpus = embedding.embed(lrs2, work, source, words(lists) or (), jobs or usable_cores(), progress)
     print(f"Embedded {len(corpus.keys):,} clips in {work}. See {embedding.CROPS_NAME} there, then `cluster`.")
 
 
@@ -105,7 +105,7 @@ def faces(work: Work, sheet: Annotated[Path, Argument(metavar="SHEET.png")], spe
     from evaluator.datasets.speakers.clustering import Clustering
     from evaluator.datasets.speakers.sheets import draw_speakers
 
-    draw_speakers(Clustering.load(work), _words(speakers) or [speakers], sheet)
+    draw_speakers(Clustering.load(work), words(speakers) or [speakers], sheet)
     print(f"The faces are in {sheet}.")
 
 
@@ -127,7 +127,7 @@ def make(
     from evaluator.datasets.speakers import making
     from evaluator.extraction.pool import usable_cores
 
-    names = _words(speakers) or ()
+    names = words(speakers) or ()
     with showing_progress() as progress:
         findings = making.make(
             work, target, names, adaptation_minutes, seed, margin, mouths, jobs or usable_cores(), progress
@@ -155,7 +155,7 @@ def check(
 
 
 def _print(findings: "Findings", as_json: bool) -> None:
-    from avboard.reports import _print_aligned
+    from avboard.reports import print_aligned
 
     if as_json:
         print(json.dumps(asdict(findings)))
@@ -164,7 +164,7 @@ def _print(findings: "Findings", as_json: bool) -> None:
         if rows:
             print(TITLES[name])
             cells = ([f"{v:,.2f}" if isinstance(v, float) else str(v) for v in row.values()] for row in rows)
-            _print_aligned([[key.replace("_", " ") for key in rows[0]], *cells], "<".ljust(len(rows[0]), ">"))
+            print_aligned([[key.replace("_", " ") for key in rows[0]], *cells], "<".ljust(len(rows[0]), ">"))
             print()
     for notice in findings.notices:
         print(f"Notice: {notice}", file=sys.stderr)

@@ -51,7 +51,8 @@ def bundle_files(root: Path) -> dict[str, Path]:
 
 
 def is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in LITTER
+    # Some wheels keep their shared libraries in .libs.
+    return (name.startswith(".") and name != ".libs") or name.lower() in LITTER
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:

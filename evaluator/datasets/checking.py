@@ -8,7 +8,12 @@ import numpy as np
 
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.inspecting import inspect_media
-from evaluator.disclosure import intervals_are_safe, showable_groups, speaker_statistics_are_safe
+from evaluator.disclosure import (
+    intervals_are_safe,
+    showable_groups,
+    sizes_of_units,
+    speaker_statistics_are_safe,
+)
 from evaluator.groups import Grouping, Partition, usual_bins, usual_groups
 from evaluator.judges import DEFAULT_JUDGES
 from evaluator.messages import Refusal, quote, quote_first
@@ -166,13 +171,13 @@ def _unshown(
     too_few = f"fewer than {FEWEST_UNITS} {'speakers' if test_set.has_speakers else 'utterances'}"
     too_small = f"{'a speaker has ' if test_set.has_speakers else ''}too few utterances to hide one's score"
 
-    def why_no_interval(members: np.ndarray) -> str | None:
-        sizes = np.unique(members, return_counts=True)[1].tolist()
-        return (
-            too_few if len(sizes) < FEWEST_UNITS else None if intervals_are_safe(sizes, least) else too_small
-        )
+    def why_no_interval(rows: np.ndarray) -> str | None:
+        sizes, outside = sizes_of_units(units, rows)
+        if len(sizes) < FEWEST_UNITS:
+            return too_few
+        return None if intervals_are_safe(sizes, outside, least) else too_small
 
-    if reason := why_no_interval(units):
+    if reason := why_no_interval(np.arange(len(units))):
         yield None, [], "intervals", reason
     if test_set.has_speakers and not speaker_statistics_are_safe(SPEAKERS.partition(test_set).sizes, least):
         yield None, [], "statistics over speakers", f"a speaker has fewer than {least} utterances"
@@ -186,7 +191,7 @@ def _unshown(
                 found.setdefault(("scores", f"fewer than {least} utterances"), []).append(label)
             elif not is_shown:
                 found.setdefault(("scores", "they would give away a small group's"), []).append(label)
-            elif grouping.name != "speaker" and (reason := why_no_interval(units[rows])):
+            elif grouping.name != "speaker" and (reason := why_no_interval(rows)):
                 found.setdefault(("intervals", reason), []).append(label)
         yield from ((grouping.name, labels, what, reason) for (what, reason), labels in found.items())
 

@@ -11,7 +11,7 @@ from evaluator.testset import PUBLIC
 from leaderboard.analysis.presentation import analysis_context
 from leaderboard.boards.publishing import results_of
 from leaderboard.boards.visibility import sees_references
-from leaderboard.submissions.outcomes import find_outcome
+from leaderboard.submissions.finding import find_outcome
 from leaderboard.submissions.stored_outputs import open_stored
 
 # It reads the upload again, so a process holds one at a time.

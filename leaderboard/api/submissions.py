@@ -16,14 +16,14 @@ from leaderboard.api.parsers import SmallObjectParser
 from leaderboard.api.requests import ERRORS, user_of, validated
 from leaderboard.submissions import managing
 from leaderboard.submissions.descriptions import FIELDS
-from leaderboard.submissions.models import Submission
-from leaderboard.submissions.outcomes import (
+from leaderboard.submissions.finding import (
     find_outcome,
     find_own,
     own_submissions,
     pending_metrics,
     public_scores,
 )
+from leaderboard.submissions.models import Submission
 from leaderboard.submissions.queue import place_in_queue
 
 

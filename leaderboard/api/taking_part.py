@@ -68,4 +68,4 @@ def inputs(request: Request, challenge: str, track: str) -> StreamingHttpRespons
     query = validated(shapes.InputsQuery, request.query_params.dict())
     board = board_in_round(find_track(request.user, challenge, track), query["round"])
     require_access(user_of(request), board)
-    return download(board, query["media"])
+    return download(request, board, query["media"])

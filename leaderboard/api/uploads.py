@@ -23,6 +23,7 @@ from leaderboard.api.shapes import Error, Receipt
 from leaderboard.challenges.lookups import find_track, open_board
 from leaderboard.submissions import trials
 from leaderboard.submissions.entries import Entry
+from leaderboard.submissions.finding import find_own
 from leaderboard.submissions.intake import (
     FORM_OVERHEAD_BYTES,
     accept,
@@ -30,7 +31,6 @@ from leaderboard.submissions.intake import (
     read_form,
 )
 from leaderboard.submissions.models import Submission
-from leaderboard.submissions.outcomes import find_own
 from leaderboard.teams.registering import require_entrant
 from leaderboard.uploads import resumable
 from leaderboard.uploads.incoming import body_size, hang_up_on_silence, require_file

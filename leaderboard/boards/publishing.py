@@ -6,7 +6,12 @@ import numpy as np
 from django.db.models import Exists, OuterRef
 from numpy.typing import NDArray
 
-from evaluator.disclosure import intervals_are_safe, showable_groups, speaker_statistics_are_safe
+from evaluator.disclosure import (
+    intervals_are_safe,
+    showable_groups,
+    sizes_of_units,
+    speaker_statistics_are_safe,
+)
 from evaluator.protocols import AnyProtocol
 from evaluator.protocols.base import Summary
 from evaluator.results import Results, units_of, unpack_tallies
@@ -139,11 +144,10 @@ def _views_for(board: Board) -> Iterator[View]:
             )
             for group, rows, is_shown in zip(partition.groups, partition.rows, shown, strict=True)
         ]
+        units = units_of(test_set)
         for grouping_name, group, rows, is_shown in parts:
             position += 1
-            in_all = np.bincount(units := units_of(test_set))
-            inside = np.bincount(units[rows], minlength=len(in_all))
-            unit_sizes, outside = inside[inside > 0].tolist(), (in_all - inside)[inside > 0].tolist()
+            unit_sizes, outside = sizes_of_units(units, rows)
             yield View(
                 board=board,
                 position=position,

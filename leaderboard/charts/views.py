@@ -12,7 +12,7 @@ from leaderboard.boards.navigation import navigation
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.views import on_a_board
 from leaderboard.charts.subjects import board_scene, entry_scene
-from leaderboard.submissions.outcomes import find_result
+from leaderboard.submissions.finding import find_result
 
 
 @on_a_board

@@ -18,7 +18,8 @@ from leaderboard.boards.models import View
 from leaderboard.boards.publishing import results_of
 from leaderboard.boards.visibility import Viewer, sees_speaker_statistics, why_no_statistics
 from leaderboard.refusals import Forbidden
-from leaderboard.submissions.outcomes import Outcome, find_result
+from leaderboard.submissions.finding import find_result
+from leaderboard.submissions.outcomes import Outcome
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from leaderboard.challenges.lookups import find_organized
 from leaderboard.challenges.models import Board, BoardState, Challenge
 from leaderboard.desk import actions
 from leaderboard.pages import number_in, reporting, user_of
+from leaderboard.submissions.finding import public_scores
 from leaderboard.submissions.fleet import live_workers
 from leaderboard.submissions.models import (
     PENDING,
@@ -30,7 +31,6 @@ from leaderboard.submissions.models import (
     Status,
     Submission,
 )
-from leaderboard.submissions.outcomes import public_scores
 from leaderboard.submissions.rescoring import count_awaited
 from leaderboard.teams.models import Approval, Membership, Team
 from leaderboard.texts import LANGUAGES

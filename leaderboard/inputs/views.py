@@ -13,6 +13,7 @@ from leaderboard.challenges.lookups import board_in_round, boards_of, find_track
 from leaderboard.challenges.models import Board
 from leaderboard.inputs import package
 from leaderboard.pages import user_of
+from leaderboard.uploads.incoming import hang_up_on_silence
 
 
 @login_required
@@ -27,12 +28,13 @@ def inputs(request: HttpRequest, challenge: str, track: str) -> HttpResponse | S
         context["obstacle"] = refusal.message.render(gettext)
         return render(request, "inputs/inputs.html", context, status=HTTPStatus.FORBIDDEN)
     if wanted := request.GET.get("download"):
-        return download(board, wanted != "ids")
+        return download(request, board, wanted != "ids")
     context |= {"size": len(package.offered(board)), "media": package.media_fields(board)}
     return render(request, "inputs/inputs.html", context)
 
 
-def download(board: Board, with_media: bool) -> StreamingHttpResponse:
+def download(request: HttpRequest, board: Board, with_media: bool) -> StreamingHttpResponse:
+    hang_up_on_silence(request)
     name = f"{board.track.challenge.slug}-{board.track.slug}-{board.round.slug}.tar"
     headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
     return StreamingHttpResponse(package.archive(board, with_media), "application/x-tar", headers=headers)

@@ -13,9 +13,9 @@ from django.shortcuts import redirect, render
 from django.urls import path, re_path
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_POST, require_safe
-from whitenoise.media_types import MediaTypes  # type: ignore[import-untyped]
-from whitenoise.middleware import WhiteNoiseMiddleware  # type: ignore[import-untyped]
-from whitenoise.responders import StaticFile  # type: ignore[import-untyped]
+from whitenoise.media_types import MediaTypes
+from whitenoise.middleware import WhiteNoiseMiddleware
+from whitenoise.responders import StaticFile
 
 from evaluator.datasets.alignment.correlation import RATE
 from evaluator.datasets.alignment.ledger import SEARCHES_AGAIN, Candidate, Ledger

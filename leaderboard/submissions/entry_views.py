@@ -10,8 +10,9 @@ from leaderboard.desk import actions, audit
 from leaderboard.pages import reporting, user_of
 from leaderboard.submissions import managing, trials
 from leaderboard.submissions.descriptions import FIELDS
+from leaderboard.submissions.finding import find_outcome, find_result
 from leaderboard.submissions.forms import DescriptionForm
-from leaderboard.submissions.outcomes import Outcome, find_outcome, find_result
+from leaderboard.submissions.outcomes import Outcome
 from leaderboard.submissions.presentation import citation, page_context, private_context
 
 

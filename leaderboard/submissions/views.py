@@ -18,10 +18,10 @@ from leaderboard.pages import user_of
 from leaderboard.refusals import Forbidden, status_of
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.entries import Entry
+from leaderboard.submissions.finding import own_submissions, public_scores
 from leaderboard.submissions.fleet import why_no_bundles
 from leaderboard.submissions.forms import UploadForm
 from leaderboard.submissions.intake import accept, admit, read_form
-from leaderboard.submissions.outcomes import own_submissions, public_scores
 from leaderboard.submissions.quota import allowance
 from leaderboard.teams.membership import team_of
 from leaderboard.uploads.models import CHUNK_BYTES

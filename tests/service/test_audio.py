@@ -89,7 +89,11 @@ def test_higher_is_better_and_the_mixture_is_an_unranked_row_between_the_entries
     board = Client().get(API + "board/").json()
     assert (board["count"], board["baseline"]) == (
         3,
-        {"name": "Unprocessed mixture", "metrics": {"si_snri": 0}},
+        {
+            "id": Submission.objects.get(team=None).id,
+            "name": "Unprocessed mixture",
+            "metrics": {"si_snri": 0},
+        },
     )
     page = Client().get(TRACK).text
     assert page.index("fair system") < page.index("Unprocessed mixture") < page.index("silent system")

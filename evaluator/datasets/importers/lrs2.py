@@ -8,7 +8,7 @@ from evaluator.datasets.importers.draft import Draft
 from evaluator.datasets.importers.finding import child, children, mouth_file
 from evaluator.messages import quote
 
-_CLIP_ID = re.compile(r"([\w-]+/[\w-]+)(?:\.mp4)?")
+CLIP_ID = re.compile(r"([\w-]+/[\w-]+)(?:\.mp4)?")
 _WORDS = re.compile(r"\s*Text[ \t]*:(.*)", re.IGNORECASE)
 
 
@@ -25,7 +25,7 @@ def read_lrs2(
     speaker_table = draft.read_table(speakers) if speakers else None
     for path in lists or [child(source, "test.txt")]:
         for written, entry in (draft.read_table(path) or {}).items():
-            if not (match := _CLIP_ID.fullmatch(written.replace("\\", "/"))):
+            if not (match := CLIP_ID.fullmatch(written.replace("\\", "/"))):
                 draft.fault(entry.place, f"{quote(written)} is not <video>/<clip>, then a space or nothing.")
                 continue
             id_ = match[1]

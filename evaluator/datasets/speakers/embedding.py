@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.importers.draft import Draft
 from evaluator.datasets.importers.finding import child, children
-from evaluator.datasets.importers.lrs2 import _CLIP_ID
+from evaluator.datasets.importers.lrs2 import CLIP_ID
 from evaluator.datasets.inspecting import is_file
 from evaluator.datasets.placing import refusing_disk_errors
 from evaluator.datasets.speakers.corpus import LISTS, MAIN, NOT_ARRAYS, PRETRAIN, Corpus, key_of, video_of
@@ -128,7 +128,7 @@ def _read_lists(draft: Draft, lrs2: Path, names: Sequence[str]) -> dict[str, str
     for name in filter(names.__contains__, LISTS):
         with draft.faults.gathered():
             for written, entry in (draft.read_table(child(lrs2, f"{name}.txt")) or {}).items():
-                if not (match := _CLIP_ID.fullmatch(written.replace("\\", "/"))):
+                if not (match := CLIP_ID.fullmatch(written.replace("\\", "/"))):
                     draft.fault(
                         entry.place, f"{quote(written)} is not <video>/<clip>, then a space or nothing."
                     )
