@@ -10,6 +10,7 @@ from django.conf import settings
 
 from leaderboard import demo
 from leaderboard.accounts.users import Credentials
+from leaderboard.backups.snapshots import Summary
 from leaderboard.challenges.lookups import boards_of
 from leaderboard.challenges.models import Challenge
 from leaderboard.submissions.fleet import why_no_bundles
@@ -39,6 +40,24 @@ def print_challenge(challenge: Challenge) -> None:
             print(f"    Runs bundles, on: {', '.join(rules.inputs)}")
     if not challenge.organizers.exists():
         print('No one can see its hidden scores yet. To change that, add: organizers = ["NAME"]')
+
+
+def print_backup(verb: str, summary: Summary) -> None:
+    counts = {
+        "users": "accounts.user",
+        "challenges": "challenges.challenge",
+        "submissions": "submissions.submission",
+    }
+    print(f"{verb} {summary.snapshot}")
+    print(*(f"{name.capitalize()}: {summary.rows[label]:,}." for name, label in counts.items()), end=" ")
+    print(f"Files: {summary.files:,}, of which {summary.copied:,} had to be copied.")
+    if summary.missing:
+        print(
+            "These files are absent or damaged, and were left out:",
+            *summary.missing,
+            sep="\n  ",
+            file=sys.stderr,
+        )
 
 
 def print_welcome(address: str, guest: Credentials | None) -> None:

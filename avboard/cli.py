@@ -4,15 +4,15 @@ import atexit
 import gc
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from avboard import dataset_commands, local_commands
+from avboard import dataset_commands, local_commands, operating_commands
 from avboard.exits import refusals_exit
+from avboard.operating_commands import prepare
 
 app = typer.Typer(
     help="Evaluation and leaderboards for audio-visual speech.",
@@ -30,20 +30,6 @@ app.add_typer(runtime_app, name="runtime")
 app.add_typer(judges_app, name="judges")
 app.add_typer(user_app, name="user")
 app.add_typer(challenge_app, name="challenge")
-
-Supervised = Annotated[bool, Option("--supervised", hidden=True)]
-
-
-class Queue(StrEnum):
-    short = "short"
-    cpu = "cpu"
-    gpu = "gpu"
-
-
-def _prepare() -> None:
-    from leaderboard.installation import prepare
-
-    prepare()
 
 
 def _show_version(asked: bool) -> None:
@@ -67,57 +53,8 @@ def main(
 
 for command in (local_commands.score, local_commands.compare, local_commands.table, local_commands.profile):
     app.command()(command)
-
-
-@app.command()
-@refusals_exit()
-def serve(
-    demo: Annotated[bool, Option("--demo", help="Load the demo challenge and print a login.")] = False,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    workers: Annotated[bool, Option(help="Start a worker for each queue.")] = True,
-) -> None:
-    """Run the web server, the workers and the reaper on 127.0.0.1. State is kept in AVBOARD_DATA_DIR."""
-    _prepare()
-    from avboard.service import run_service
-
-    run_service(port, demo, workers)
-
-
-@app.command()
-@refusals_exit()
-def worker(
-    queue: Annotated[
-        Queue, Option(help="short: transcripts. cpu: signal metrics and DNSMOS. gpu: bundles and judges.")
-    ] = Queue.short,
-    supervised: Supervised = False,
-) -> None:
-    """Run one worker."""
-    _start_process(supervised)
-    from workers.worker import run_worker
-
-    run_worker(queue.value)
-
-
-@app.command(hidden=True)
-def web(socket_descriptor: int, supervised: Supervised = False) -> None:
-    _start_process(supervised)
-    from leaderboard.webserver import WebServer
-
-    WebServer(socket_descriptor).run()
-
-
-def _start_process(supervised: bool) -> None:
-    from leaderboard.installation import load_django
-    from workers.supervisor import stop_with_supervisor
-
-    if supervised:
-        stop_with_supervisor()
-        load_django()
-    else:
-        _prepare()
-        from leaderboard import broker
-
-        broker.prepare()
+for operating in operating_commands.COMMANDS:
+    app.command()(operating)
 
 
 @user_app.command("add")
@@ -127,7 +64,7 @@ def add_user(
     organizer: Annotated[bool, Option("--organizer", help="Let this user run challenges.")] = False,
 ) -> None:
     """Create a user. Prints a password, and on the last line an API token."""
-    _prepare()
+    prepare()
     from avboard.announcements import print_credentials
     from leaderboard.accounts import users
 
@@ -138,7 +75,7 @@ def add_user(
 @refusals_exit()
 def reset_user(name: str) -> None:
     """Replace a user's password and tokens. The last line printed is the new token."""
-    _prepare()
+    prepare()
     from avboard.announcements import print_credentials
     from leaderboard.accounts import users
 
@@ -149,7 +86,7 @@ def reset_user(name: str) -> None:
 @refusals_exit()
 def promote_user(name: str) -> None:
     """Let an existing user run challenges."""
-    _prepare()
+    prepare()
     from leaderboard.accounts import users
 
     users.promote(users.find_user(name))
@@ -165,7 +102,7 @@ def apply_challenge(
     ] = False,
 ) -> None:
     """Create or update a challenge."""
-    _prepare()
+    prepare()
     from avboard.announcements import print_challenge
     from leaderboard.challenges.apply import apply_file
 

@@ -81,3 +81,17 @@ def showing_log(is_asked_for: bool) -> Iterator[Callable[[str], object]]:
         sys.stderr.writelines(lines if is_asked_for else lines[-LOG_LINES_ON_FAILURE:])
         raise
     sys.stderr.writelines(lines if is_asked_for else ())
+
+
+@contextmanager
+def counting(label: str) -> Iterator[Callable[[int, int], object]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = "{task.description}", progress.BarColumn(), progress.MofNCompleteColumn()
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
+        bar = bars.add_task(label, total=None)
+        yield lambda done, total: bars.update(bar, completed=done, total=total)

@@ -23,11 +23,11 @@ AVBOARD = (sys.executable, "-P", "-m", "avboard")
 
 
 def run_service(port: int, with_demo: bool, with_workers: bool) -> None:
-    listener = _listen(port)
+    listener = listen(HOST, port)
     broker.prepare()
     started_at = timezone.now()
     descriptor = listener.fileno()
-    children = [Child("web server", [*AVBOARD, "web", str(descriptor), "--supervised"], [descriptor])]
+    children = [Child("web server", [*AVBOARD, "web", "--descriptor", str(descriptor)], [descriptor])]
     for queue in broker.QUEUES if with_workers else ():
         children.append(Child(f"{queue} worker", [*AVBOARD, "worker", "--queue", queue, "--supervised"]))
 
@@ -52,9 +52,9 @@ def _workers_are_ready(since: datetime, with_demo: bool) -> bool:
     return has_reported and (not with_demo or demo.is_scored())
 
 
-def _listen(port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port), backlog=2048)
+        return socket.create_server((host, port), backlog=2048)
     except OSError as error:
         template = gettext_noop("Cannot listen on port %(port)s: %(reason)s. Choose another with --port.")
         raise Refusal(

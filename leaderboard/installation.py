@@ -1,6 +1,8 @@
 """Makes an installation ready for use. Every command that needs the database starts here."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 from django.conf import settings
@@ -30,16 +32,47 @@ def load_django() -> None:
 
 def prepare() -> None:
     load_django()
-    with FileLock(settings.DATA_DIR / "migrate.lock"):
-        try:
-            executor = MigrationExecutor(connection)
-        except OperationalError as error:
-            raise Refusal(
-                "database",
-                gettext_noop(
-                    "Cannot reach the database: %(reason)s. Check DATABASE_URL, and that it is running."
-                ),
-                reason=str(error).strip().splitlines()[0],
-            ) from None
+    with sole_migrator() as executor:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0)
+
+
+@contextmanager
+def sole_migrator() -> Iterator[MigrationExecutor]:
+    reach_database()
+    with FileLock(settings.DATA_DIR / "migrate.lock"), _across_machines():
+        executor = MigrationExecutor(connection)
+        ours = {app for app, _ in executor.loader.disk_migrations}
+        if any(
+            key[0] in ours
+            for key in executor.loader.applied_migrations.keys() - executor.loader.disk_migrations
+        ):
+            raise Refusal(
+                "database", "The database is a newer avboard's. Upgrade this machine to that version."
+            )
+        yield executor
+
+
+def reach_database() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise Refusal(
+            "database",
+            gettext_noop(
+                "Cannot reach the database: %(reason)s. Check DATABASE_URL, and that it is running."
+            ),
+            reason=str(error).strip().splitlines()[0],
+        ) from None
+
+
+@contextmanager
+def _across_machines() -> Iterator[None]:
+    """Postgres drops the lock with the connection."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(hashtext('avboard migrations'))")
+    try:
+        yield
+    finally:
+        connection.close()

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from django.utils.translation import gettext_noop
 
-from evaluator.messages import Refusal
+from evaluator.messages import Refusal, SetupFault
 
 
 class Forbidden(Refusal):
@@ -16,7 +16,13 @@ class OverQuota(Refusal):
     renews_at: datetime | None = None
 
 
+class Unavailable(SetupFault):
+    """Something that the service needs is away for now."""
+
+
 def status_of(refusal: Refusal) -> HTTPStatus:
+    if isinstance(refusal, Unavailable):
+        return HTTPStatus.SERVICE_UNAVAILABLE
     if isinstance(refusal, OverQuota):
         return HTTPStatus.TOO_MANY_REQUESTS
     return HTTPStatus.FORBIDDEN if isinstance(refusal, Forbidden) else HTTPStatus.BAD_REQUEST

@@ -19,6 +19,8 @@ LEASE_SECONDS: float = env.float("AVBOARD_LEASE_SECONDS", 15)
 JOBS: int = env.int("AVBOARD_JOBS", 0)
 UNFINISHED_UPLOADS: int = env.int("AVBOARD_UNFINISHED_UPLOADS", 3)
 UPLOAD_KEEP_HOURS: float = env.float("AVBOARD_UPLOAD_KEEP_HOURS", 48)
+MIN_FREE_MB: int = env.int("AVBOARD_MIN_FREE_MB", 1024)
+BUCKET: str = env.str("AVBOARD_BUCKET", "")
 REDIS_URL: str = env.str("REDIS_URL", "")
 PUBLIC_URL: str = env.str("AVBOARD_PUBLIC_URL", "").rstrip("/")
 
@@ -35,6 +37,7 @@ if PUBLIC_URL:
 
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL")}
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 else:
     DATABASES = {
         "default": {
@@ -57,6 +60,7 @@ INSTALLED_APPS = [
     "leaderboard.submissions",
     "leaderboard.boards",
     "leaderboard.uploads",
+    "leaderboard.files",
     "leaderboard.desk",
     "leaderboard.mail",
     "django.contrib.auth",
@@ -118,7 +122,11 @@ STATICFILES_DIRS = [PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {
-    "default": {"BACKEND": "leaderboard.storage.DurableStorage"},
+    "default": {
+        "BACKEND": "leaderboard.files.bucket.BucketStorage"
+        if BUCKET
+        else "leaderboard.files.disk.DiskStorage"
+    },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 # Only the upload views, once they know the user and the size, let a request write to disk.

@@ -14,10 +14,10 @@ from evaluator.protocols.base import Stage, Work
 from evaluator.results import pack_tallies
 from evaluator.testset import TestSet
 from leaderboard.challenges.models import Board
+from leaderboard.files.scratch import shared_scratch
 from leaderboard.submissions.models import Evaluation, Shard
 from leaderboard.submissions.stored_outputs import open_stored
 from workers.leases import Lease, Recording
-from workers.scratch import scratch_folder
 
 
 def measure(shard: Shard, test_set: TestSet, lease: Lease) -> Recording:
@@ -26,7 +26,7 @@ def measure(shard: Shard, test_set: TestSet, lease: Lease) -> Recording:
     stage = next((stage for stage in protocol.stages if stage.name == shard.stage), None)
     changes: dict[str, Any] = {"versions": _installed(("avboard", *protocol.libraries))}
     tallies = {}
-    with open_stored(evaluation, test_set, scratch_folder(evaluation.id)) as checked:
+    with open_stored(evaluation, test_set, shared_scratch(evaluation)) as checked:
         # Audio is inspected by a shard of its own, transcripts by their only one, and a bundle's as it runs.
         if not (evaluation.submission.is_run or (stage and protocol.takes_audio)):
             changes["upload_notices"] = [n.to_json() for n in scoring.inspect(protocol, test_set, checked)]

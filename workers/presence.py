@@ -1,26 +1,35 @@
-"""A worker's report of itself: that it is alive, and whether it can confine bundles."""
+"""A worker's report of itself: that it is alive, and what keeps it from working."""
 
 import logging
 import os
+import shutil
 import socket
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from threading import Thread
+from threading import Event
 
 from django.conf import settings
-from django.db import Error, connection
 from django.db.models.functions import Now
+from django.utils.translation import gettext_noop
 
 from evaluator.cache import cache_root
-from evaluator.messages import Message
+from evaluator.messages import Message, message
 from evaluator.protocols.base import RUNNING
+from evaluator.readers.audio_uploads import SPARED_BYTES
+from leaderboard.challenges.testsets import storage_is_this_installations
+from leaderboard.files.scratch import clear_scratch, scratch_root
 from leaderboard.locations import PACKAGE
-from leaderboard.submissions.fleet import silence
+from leaderboard.refusals import Unavailable
+from leaderboard.submissions.fleet import REAPER, silence
 from leaderboard.submissions.models import Worker
+from workers.chores import keep_doing, succeeds
 
 FORGOTTEN_AFTER = timedelta(days=1)
+DISK_FULL = message("disk_full", gettext_noop("A worker waits, because its disk is full."))
+NO_STORAGE = message("no_storage", gettext_noop("A worker waits, because it cannot reach the stored files."))
 
 logger = logging.getLogger(__name__)
 
@@ -37,34 +46,49 @@ def sandbox_fault() -> Message | None:
     return why_unconfined(hidden_folders())
 
 
+def hindrance(queue: str) -> Message | None:
+    """Why any job would fail here. Taking one would only use up its retries."""
+    needed = SPARED_BYTES // 64 if queue == "short" else SPARED_BYTES
+    if shutil.disk_usage(scratch_root()).free < needed:
+        return DISK_FULL
+    try:
+        return None if storage_is_this_installations() else NO_STORAGE
+    except Unavailable:
+        return NO_STORAGE
+
+
 def report(queue: str) -> None:
-    fault = sandbox_fault() if queue == RUNNING.queue else None
-    values = {"queue": queue, "seen_at": Now(), "sandbox_fault": fault.to_json() if fault else None}
-    Worker.objects.update_or_create(name=_name(queue), defaults=values)
+    faults = {
+        "sandbox_fault": sandbox_fault() if queue == RUNNING.queue else None,
+        "hindrance": None if queue == REAPER else hindrance(queue),
+    }
+    values = {field: fault and fault.to_json() for field, fault in faults.items()}
+    Worker.objects.update_or_create(name=_name(queue), defaults=values | {"queue": queue, "seen_at": Now()})
 
 
-def report_stop(queue: str) -> None:
-    """Its row stays, since what it found out about the sandbox holds until another worker reports."""
-    Worker.objects.filter(name=_name(queue)).update(seen_at=Now() - silence())
+@contextmanager
+def reporting(queue: str, alive_file: Path | None) -> Iterator[None]:
+    """Also keeps this machine's scratch space clear."""
 
-
-def _name(queue: str) -> str:
-    return f"{queue}-{os.getpid()}@{socket.gethostname()}"
-
-
-def keep_reporting(queue: str) -> None:
-    def repeat() -> None:
-        while True:
-            time.sleep(settings.LEASE_SECONDS)
-            try:
-                report(queue)
-            except Error as error:
-                logger.warning("The worker could not report: %s", error)
-            finally:
-                connection.close()
+    def report_and_touch() -> None:
+        report(queue)
+        if alive_file:
+            alive_file.touch()
 
     if queue == RUNNING.queue and (fault := sandbox_fault()):
         logger.warning("This worker runs no bundles. %s", fault)
     Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
-    report(queue)
-    Thread(target=repeat, daemon=True).start()
+    report_and_touch()
+    stopped = Event()
+    for chore in (report_and_touch, clear_scratch):
+        keep_doing(chore, settings.LEASE_SECONDS, stopped)
+    try:
+        yield
+    finally:
+        stopped.set()
+        # Its row stays, since what it found out about the sandbox holds until another worker reports.
+        succeeds(partial(Worker.objects.filter(name=_name(queue)).update, seen_at=Now() - silence()))
+
+
+def _name(queue: str) -> str:
+    return f"{queue}-{os.getpid()}@{socket.gethostname()}"

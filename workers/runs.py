@@ -6,10 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from shutil import rmtree
 from time import monotonic
-from uuid import uuid4
 
 from django.conf import settings
-from django.core.files.storage import default_storage
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_noop
@@ -32,12 +30,14 @@ from evaluator.testset import PUBLIC, SAMPLE, TestSet
 from leaderboard.challenges.architectures import architecture_path
 from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_whole
-from leaderboard.storage import FileOnDisk, discard_on_commit
+from leaderboard.files.copies import on_disk
+from leaderboard.files.disk import FileOnDisk
+from leaderboard.files.keeping import discard_on_commit, store
+from leaderboard.files.scratch import own_scratch
 from leaderboard.submissions.models import Evaluation, Run, Status, Submission
 from leaderboard.submissions.quota import allowance
 from workers.leases import Lease, LeaseLost, Recording
 from workers.presence import hidden_folders
-from workers.scratch import scratch_folder
 
 
 def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Recording:
@@ -60,8 +60,7 @@ def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Record
                 advance=lease.advance,
             ).execute()
         with path.open("rb") as file:
-            stored = default_storage.save(f"outputs/{uuid4().hex}", FileOnDisk(file, None))
-    lease.on_loss = lambda: default_storage.delete(stored)
+            stored = store("outputs", FileOnDisk(file, None))
 
     def record() -> None:
         discard_on_commit(Run.objects.get(evaluation=evaluation).outputs)
@@ -99,10 +98,10 @@ def profile(evaluation: Evaluation, sample: TestSet, lease: Lease) -> Recording:
 def _launcher(evaluation: Evaluation, lease: Lease) -> Iterator[tuple[Launcher, Path]]:
     """Keeps the log, however the run ends."""
     track = evaluation.board.track
-    scratch = scratch_folder(evaluation.id) / f"{lease.shard_id}-{lease.attempt}"
+    scratch = own_scratch(evaluation, lease.shard_id, lease.attempt)
     run, _ = Run.objects.get_or_create(evaluation=evaluation)
     try:
-        bundle = _lay_out(evaluation.submission, scratch / "bundle")
+        bundle = _lay_out(evaluation.submission, scratch)
         if (runtime := bundle.settings.runtime) not in track.rules.runtimes:
             raise unknown_runtime(runtime, track.rules.runtimes)
         if runtime not in runtime_names():
@@ -153,11 +152,14 @@ def _within_compute_quota(limits: Limits, evaluation: Evaluation) -> Limits:
     return limits if left is None else replace(limits, run_minutes=min(limits.run_minutes, max(1, left)))
 
 
-def _lay_out(submission: Submission, target: Path) -> Bundle:
-    path = Path(submission.file.path)
+def _lay_out(submission: Submission, scratch: Path) -> Bundle:
+    path, target = on_disk(str(submission.file.name), scratch / "copies"), scratch / "bundle"
     if not submission.architecture:
         return unpack(path, submission.file_name, target, settings.LIMITS)
     architecture = unpack(
-        architecture_path(submission.architecture_sha256), submission.architecture, target, settings.LIMITS
+        architecture_path(submission.architecture_sha256, scratch / "copies"),
+        submission.architecture,
+        target,
+        settings.LIMITS,
     )
     return add_weights(architecture, path, submission.file_name, settings.LIMITS)

@@ -35,8 +35,7 @@ class Supervisor:
         self.stopped = Event()
 
     def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: Thread(target=self.stopped.set).start())
+        set_on_signal(self.stopped)
         self.processes = [child.start() for child in self.children]
         return self
 
@@ -63,6 +62,12 @@ class Supervisor:
                 _kill_with_descendants(process)
                 self.processes[place] = child.start()
         return True
+
+
+def set_on_signal(stopped: Event) -> Event:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: Thread(target=stopped.set).start())
+    return stopped
 
 
 def stop_with_supervisor() -> None:

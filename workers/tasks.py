@@ -1,62 +1,87 @@
 """Takes a shard, works on it, and commits how that ended."""
 
 import logging
+import time
+from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
-from django.db import transaction
-from django.db.models import Q
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
+from django.db.models import Q, QuerySet
 
 from evaluator.checkpoints.failures import BundleFailure
 from evaluator.messages import Refusal, SetupFault
 from evaluator.protocols import PROTOCOLS
 from leaderboard.broker import SCORE_SHARD, app
 from leaderboard.challenges.models import Board
-from leaderboard.challenges.testsets import load_split
+from leaderboard.challenges.testsets import fetch_media, load_split
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status
 from leaderboard.submissions.rescoring import switch_if_whole
 from workers import measuring, runs
-from workers.leases import Lease, LeaseLost, Recording
-from workers.presence import sandbox_fault
+from workers.leases import Lease, LeaseLost, Recording, heartbeat_seconds
+from workers.presence import hindrance, sandbox_fault
+from workers.stopping import is_overdue, is_stopping
+
+LEASES_OF_PATIENCE = 40
 
 logger = logging.getLogger(__name__)
 
 
 @app.task(name=SCORE_SHARD)
 def score_shard(shard_id: int) -> None:
-    """There is a message for each shard, but a worker takes the most urgent one of that shard's queue."""
-    waiting = Shard.objects.filter(
-        state=ShardState.QUEUED, queue__in=Shard.objects.filter(id=shard_id).values("queue")
-    )
-    # The work of a board on another version of its protocol waits for a re-score, or for another worker.
-    versions = [
-        Q(protocol_version=protocol.version, track__protocol_name=name)
-        for name, protocol in PROTOCOLS.items()
-    ]
-    waiting = waiting.filter(evaluation__board__in=Board.objects.filter(reduce(or_, versions)))
+    """A message wakes a worker, which then works through that shard's queue."""
+    queue = Shard.objects.filter(id=shard_id).values_list("queue", flat=True).first()
+    while queue and not is_stopping() and _waiting(queue).exists():
+        if reason := hindrance(queue):
+            logger.warning("%s", reason)
+            _wait_while(lambda: hindrance(queue))
+        elif not work_on_next(queue):
+            return
+
+
+def work_on_next(queue: str) -> bool:
+    """False if there is nothing that this worker can do."""
+    waiting = _waiting(queue)
     while urgent := waiting.values_list("id", "stage").first():
         if urgent[1] in Shard.CONFINED and sandbox_fault():
             waiting = waiting.exclude(stage__in=Shard.CONFINED)
         elif lease := Lease.claim(urgent[0]):
             work_on(lease)
-            return
+            return True
+    return False
+
+
+def _wait_while(condition: Callable[[], object]) -> None:
+    while not is_stopping() and condition():
+        time.sleep(heartbeat_seconds())
+
+
+def _waiting(queue: str) -> QuerySet[Shard]:
+    # The work of a board on another version of its protocol waits for a re-score, or for another worker.
+    versions = [
+        Q(protocol_version=protocol.version, track__protocol_name=name)
+        for name, protocol in PROTOCOLS.items()
+    ]
+    boards = Board.objects.filter(reduce(or_, versions))
+    return Shard.objects.due().filter(queue=queue, evaluation__board__in=boards)
 
 
 def work_on(lease: Lease) -> None:
     try:
         with lease.kept_alive():
             record = _do(lease)
-        _commit(lease, record)
+        _commit_patiently(lease, record)
     except LeaseLost:
         logger.warning("Attempt %s at shard %s lost its lease", lease.attempt, lease.shard_id)
-        lease.on_loss()
     except Exception as error:
         if isinstance(error, Refusal) and not isinstance(error, SetupFault):
             status = Status.FAILED if isinstance(error, BundleFailure) else Status.REJECTED
             lease.abandon(status, Fault.SUBMISSION, error.message)
         else:
             logger.exception("Attempt %s at shard %s failed", lease.attempt, lease.shard_id)
+            close_old_connections()
             lease.expire(f"{type(error).__name__}: {error}")
 
 
@@ -64,11 +89,30 @@ def _do(lease: Lease) -> Recording:
     related = ("evaluation__submission", "evaluation__board__track", "evaluation__board__test_set")
     shard = Shard.objects.select_related(*related).get(id=lease.shard_id)
     test_set = load_split(shard.evaluation.board.test_set.sha256, shard.evaluation.split)
+    if shard.evaluation.submission.is_run or shard.evaluation.board.track.protocol.takes_audio:
+        # Now, and not in a forked process or with the board locked.
+        fetch_media(shard.evaluation.board.test_set.sha256)
     if shard.stage in Shard.CONFINED:
         return (runs.run_split if shard.stage == Shard.RUN else runs.profile)(
             shard.evaluation, test_set, lease
         )
     return measuring.measure(shard, test_set, lease)
+
+
+def _commit_patiently(lease: Lease, record: Recording) -> None:
+    """Finished work outlasts a restart of the database.
+
+    If a commit went through unseen, the lease is gone.
+    """
+    deadline = time.monotonic() + LEASES_OF_PATIENCE * settings.LEASE_SECONDS
+    while True:
+        try:
+            return _commit(lease, record)
+        except (InterfaceError, OperationalError):
+            if is_overdue() or time.monotonic() > deadline:
+                raise
+            connection.close()
+            time.sleep(heartbeat_seconds())
 
 
 @transaction.atomic

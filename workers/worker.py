@@ -2,12 +2,15 @@
 
 import os
 import warnings
+from pathlib import Path
 
 from celery.exceptions import SecurityWarning
+from celery.signals import worker_shutting_down
 from kombu.transport import sqlalchemy
 
 from leaderboard.broker import app
-from workers.presence import keep_reporting, report_stop
+from workers.presence import reporting
+from workers.stopping import ask_to_stop
 
 # How long the embedded broker's workers sleep between looks. Only transcripts are quick enough to notice.
 POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
@@ -15,7 +18,7 @@ POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
 NICENESS_OF_LONG_WORK = 10
 
 
-def run_worker(queue: str) -> None:
+def run_worker(queue: str, alive_file: Path | None) -> None:
     # As a transport option, kombu would pass it on to SQLAlchemy, which raises.
     sqlalchemy.Transport.polling_interval = POLL_SECONDS[queue]
     if queue != "short":
@@ -23,9 +26,9 @@ def run_worker(queue: str) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     # Celery's warning is eight lines a worker, and names an option that avboard does not have.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    keep_reporting(queue)
+    worker_shutting_down.connect(ask_to_stop)
     app.conf.update(imports=["workers.tasks"])
-    app.Worker(
+    worker = app.Worker(
         queues=[queue],
         # Prefork's children cannot start process pools of their own.
         pool_cls="solo",
@@ -36,5 +39,6 @@ def run_worker(queue: str) -> None:
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    ).start()
-    report_stop(queue)
+    )
+    with reporting(queue, alive_file):
+        worker.start()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
@@ -180,7 +180,10 @@ class Server:
     def _read_json(self, response: httpx.Response) -> Any:
         response.read()
         if response.is_server_error or response.status_code == httpx.codes.REQUEST_TIMEOUT:
-            raise Unreachable("server_error", f"{self.url} failed with status {response.status_code}.")
+            cause = f"{self.url} failed with status {response.status_code}."
+            with suppress(KeyError, TypeError, ValueError):
+                cause += f" {response.json()['detail']}"
+            raise Unreachable("server_error", cause)
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise Failure("not_logged_in", f"The server needs a valid token. Run: avb login {self.url}")
         if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:

@@ -6,11 +6,11 @@ from django.shortcuts import render
 from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 
-from evaluator.cache import scratch_folder
 from evaluator.testset import PUBLIC
 from leaderboard.analysis.presentation import analysis_context
 from leaderboard.boards.publishing import results_of
 from leaderboard.boards.visibility import sees_references
+from leaderboard.files.scratch import temporary_folder
 from leaderboard.submissions.finding import find_outcome
 from leaderboard.submissions.stored_outputs import open_stored
 
@@ -27,12 +27,14 @@ def analysis(request: HttpRequest, id: int) -> HttpResponse:
     submission, part = outcome.submission, outcome.overall(split := request.GET.get("split", PUBLIC))
     if not part or submission.is_trial or not sees_references(outcome.viewer, part.view, submission):
         raise Http404(gettext("There is no error analysis here, because the references are secret."))
+    if submission.has_expired:
+        raise Http404(gettext("Its file is no longer kept."))
     evaluation, track = outcome.evaluation_of(split), submission.track
     whole = results_of(evaluation, evaluation.board)
     [metric] = outcome.describe(evaluation.board.plan.ranking[:1])
     with (
         _ONE_AT_A_TIME,
-        scratch_folder() as scratch,
+        temporary_folder() as scratch,
         open_stored(evaluation, whole.test_set.only(split), scratch) as checked,
     ):
         found = analyse(whole.of_split(split), checked, metric, with_players=track.shares_inputs)

@@ -163,7 +163,9 @@ def _save_round(challenge: Challenge, round_: RoundSpecification) -> Round:
 
 def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) -> Track:
     track, rules = prepared.specification, prepared.bundle_rules
-    values = track.model_dump(include={"min_group_size", "references_visible", "shares_inputs"}) | {
+    values = track.model_dump(
+        include={"keep_files_days", "min_group_size", "references_visible", "shares_inputs"}
+    ) | {
         "titles": track.title or track.slug,
         "descriptions": track.description,
         "references_obtainable": track.references_obtainable or track.references_visible,

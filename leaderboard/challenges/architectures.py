@@ -9,6 +9,9 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from evaluator.checkpoints.bundles import Bundle
+from leaderboard.files.copies import on_disk
+
+ARCHITECTURES = "architectures"
 
 
 def freeze_architecture(bundle: Bundle) -> str:
@@ -25,9 +28,9 @@ def freeze_architecture(bundle: Bundle) -> str:
     return sha256
 
 
-def architecture_path(sha256: str) -> Path:
-    return Path(default_storage.path(_stored(sha256)))
+def architecture_path(sha256: str, scratch: Path) -> Path:
+    return on_disk(_stored(sha256), scratch)
 
 
 def _stored(sha256: str) -> str:
-    return f"architectures/{sha256}.tar"
+    return f"{ARCHITECTURES}/{sha256}.tar"

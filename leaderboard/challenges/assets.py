@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import NamedTemporaryFile
 
 from django.conf import settings
 from django.core.files import File
@@ -19,8 +19,9 @@ from leaderboard.accounts.users import require_organizer
 from leaderboard.challenges.architectures import freeze_architecture
 from leaderboard.challenges.models import Asset, AssetKind
 from leaderboard.challenges.testsets import freeze
+from leaderboard.files.disk import FileOnDisk
+from leaderboard.files.scratch import temporary_folder
 from leaderboard.refusals import one_line
-from leaderboard.storage import FileOnDisk
 from leaderboard.uploads.incoming import (
     body_size,
     incoming_folder,
@@ -55,9 +56,8 @@ def take_posted_asset(user: User, file: File[bytes] | None, kind: str, name: str
 
 def take_asset(user: User, kind: str, path: Path, file_name: str, name: str) -> Asset:
     name = one_line(name, 100) or _stem(one_line(file_name[:100], 100))
-    (scratches := settings.DATA_DIR / "scratch").mkdir(mode=0o700, exist_ok=True)
-    with TemporaryDirectory(dir=scratches, prefix="asset-") as scratch:
-        target = Path(scratch, "unpacked")
+    with temporary_folder() as scratch:
+        target = scratch / "unpacked"
         if kind == AssetKind.ARCHITECTURE:
             sha256, sizes = freeze_architecture(unpack(path, file_name, target, settings.LIMITS)), {}
         else:

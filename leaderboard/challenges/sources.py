@@ -8,7 +8,6 @@ from pathlib import Path
 from django.conf import settings
 from django.utils.translation import gettext_noop
 
-from evaluator.cache import scratch_folder
 from evaluator.checkpoints.bundles import Bundle, unpack, weights_place
 from evaluator.judges.store import is_fetched_by_name
 from evaluator.limits import MEGABYTE
@@ -21,6 +20,7 @@ from leaderboard.accounts.models import User
 from leaderboard.challenges.architectures import architecture_path, freeze_architecture
 from leaderboard.challenges.models import Asset, AssetKind, Challenge, FrozenTestSet
 from leaderboard.challenges.testsets import freeze, name_frozen, read_frozen
+from leaderboard.files.scratch import temporary_folder
 
 STORED = "sha256:"
 
@@ -48,8 +48,8 @@ class Sources:
     def freeze_architecture(self, location: str) -> tuple[str, str]:
         """Its hash, and its runtime."""
         sha256 = self._stored(AssetKind.ARCHITECTURE, location)
-        path = architecture_path(sha256) if sha256 else self._path(location)
-        with scratch_folder() as scratch:
+        with temporary_folder() as scratch:
+            path = architecture_path(sha256, scratch) if sha256 else self._path(location)
             try:
                 bundle: Bundle = unpack(path, path.name, scratch / "bundle", settings.LIMITS)
             except OSError as error:

@@ -41,7 +41,7 @@ def retry(actor: User, submission: Submission) -> None:
             submission.spends_quota = not submission.is_trial
             may_retry = True
         else:
-            may_retry = submission.status == Status.SCORED
+            may_retry = submission.status == Status.SCORED and not submission.has_expired
         if not (may_retry and scheduling.try_again(submission, board)):
             raise Refusal(
                 "nothing_to_retry",

@@ -175,6 +175,14 @@ class TrackForm(TableForm):
         )
         self.add("shares_inputs", forms.BooleanField(initial=True), _("Entrants may download the inputs"))
         self.add("references_obtainable", forms.BooleanField(), _("The references can be obtained elsewhere"))
+        self.add_number(
+            "keep_files_days",
+            _("Days to keep the audio and bundles of other entries than the best and the final"),
+            help_=_(
+                "Empty keeps them all. Results always stay, but an entry without its file cannot be "
+                "re-scored."
+            ),
+        )
         self.begin_part(_("Scores by group"), is_folded=True)
         self.add(
             "references_visible",

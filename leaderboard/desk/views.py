@@ -13,7 +13,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 
-from evaluator.messages import Message
 from leaderboard import broker
 from leaderboard.challenges.apply import apply_as
 from leaderboard.challenges.lookups import find_organized
@@ -236,7 +235,7 @@ def _queues(challenge: Challenge) -> list[dict[str, Any]]:
             "name": queue,
             "counts": counts.get(queue),
             "workers": (own := [worker for worker in workers if worker.queue == queue]),
-            "faults": {Message.from_json(w.sandbox_fault).render(gettext) for w in own if w.sandbox_fault},
+            "faults": {fault.render(gettext) for worker in own for fault in worker.faults},
         }
         for queue in broker.QUEUES
     ]

@@ -4,8 +4,8 @@ from django.db.models import F
 from django.utils.translation import gettext, gettext_noop
 
 from evaluator.messages import Message, message
+from leaderboard.files.keeping import discard_on_commit
 from leaderboard.mail.outbox import notify
-from leaderboard.storage import discard_on_commit
 from leaderboard.submissions.models import UNFINISHED, Fault, Shard, ShardState, Status, Submission
 from leaderboard.teams.models import Team
 

@@ -1,6 +1,7 @@
 """The pages of one submission: its team's and its organizers', and the public one."""
 
 from django.contrib.auth.decorators import login_required
+from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext, gettext_noop
@@ -14,6 +15,7 @@ from leaderboard.submissions.finding import find_outcome, find_result
 from leaderboard.submissions.forms import DescriptionForm
 from leaderboard.submissions.outcomes import Outcome
 from leaderboard.submissions.presentation import citation, page_context, private_context
+from leaderboard.uploads.incoming import hang_up_on_silence
 
 
 @login_required
@@ -53,8 +55,13 @@ def file(request: HttpRequest, id: int) -> FileResponse:
         template = gettext_noop("Downloaded the file of submission %(id)s.")
         audit.record(submission.track.challenge, user_of(request), "downloaded", template, id=str(id))
     name = "".join(filter(str.isprintable, submission.file_name))
+    hang_up_on_silence(request)
     return FileResponse(
-        submission.file.open("rb"), as_attachment=True, filename=name, content_type="application/octet-stream"
+        default_storage.open(str(submission.file.name)),
+        as_attachment=True,
+        filename=name,
+        content_type="application/octet-stream",
+        headers={"Content-Length": str(submission.file_size)},
     )
 
 

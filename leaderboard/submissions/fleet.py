@@ -12,6 +12,8 @@ from evaluator.protocols.base import RUNNING
 from leaderboard.submissions.models import Worker
 
 SILENT_LEASES = 3
+# In place of a queue.
+REAPER = "reaper"
 
 
 def silence() -> timedelta:

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import IO, Any, cast
-from uuid import uuid4
 
 from django.conf import settings
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
@@ -25,8 +23,9 @@ from leaderboard.boards.publishing import lock_boards
 from leaderboard.challenges.lookups import open_board
 from leaderboard.challenges.models import Board, Track
 from leaderboard.challenges.testsets import load_split
+from leaderboard.files.disk import sha256_of
+from leaderboard.files.keeping import discard_on_commit, let_go, store
 from leaderboard.refusals import Forbidden
-from leaderboard.storage import discard_on_commit, sha256_of
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.entries import Entry, takes_no_bundles
 from leaderboard.submissions.fleet import why_no_bundles
@@ -39,7 +38,6 @@ from leaderboard.uploads.incoming import (
     body_size,
     read_multipart,
     require_file,
-    require_space,
 )
 
 FORM_OVERHEAD_BYTES = 64 * 1024
@@ -51,7 +49,6 @@ def read_form(request: HttpRequest, user: User, track: Track) -> None:
     track.check_size(body_size(request) - FORM_OVERHEAD_BYTES)
     if track.protocol.takes_audio or body_size(request) > settings.LIMITS.upload_bytes(takes_audio=False):
         admit(user, track, timezone.now(), None)
-        require_space(body_size(request))
     read_multipart(request)
 
 
@@ -93,7 +90,7 @@ def accept(
     kind, declarations = _check(track, board, file, entry)
     sha256 = sha256_of(file)
 
-    stored = default_storage.save(f"uploads/{uuid4().hex}", file)
+    stored = store("uploads", file)
     try:
         with transaction.atomic():
             if isinstance(entrant, User):
@@ -130,8 +127,7 @@ def accept(
             if in_same_transaction:
                 in_same_transaction(submission)
     except Refusal:
-        # After any other error the commit may have gone through, and then the file is needed.
-        default_storage.delete(stored)
+        let_go(stored)
         raise
     return submission
 

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_noop
 from evaluator.messages import Refusal, message
 from leaderboard.boards.ordering import restand
 from leaderboard.boards.publishing import lock_boards
-from leaderboard.storage import discard_on_commit
+from leaderboard.files.keeping import discard_on_commit
 from leaderboard.submissions.descriptions import clean_description
 from leaderboard.submissions.models import UNFINISHED, Shard, ShardState, Status, Submission, Visibility
 from leaderboard.submissions.rescoring import switch_if_whole

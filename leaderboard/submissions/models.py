@@ -78,7 +78,7 @@ class Submission(models.Model):
     is_withdrawn = models.BooleanField(default=False)
     disqualification = models.TextField(blank=True, help_text="The reason.")
     has_stood = models.BooleanField(default=False, help_text="Where everyone could see it, before now.")
-    file = models.FileField()
+    file = models.FileField(db_index=True)
     file_name = models.TextField()
     file_size = models.PositiveBigIntegerField()
     file_sha256 = models.CharField(max_length=64)
@@ -111,6 +111,10 @@ class Submission(models.Model):
     @property
     def is_baseline(self) -> bool:
         return self.team_id is None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.status == Status.SCORED and not (self.file or self.is_baseline)
 
     @property
     def is_run(self) -> bool:
@@ -213,6 +217,11 @@ class ShardState(models.TextChoices):
 UNFINISHED = (ShardState.QUEUED, ShardState.RUNNING)
 
 
+class ShardQuerySet(models.QuerySet["Shard"]):
+    def due(self) -> "ShardQuerySet":
+        return self.filter(Q(retry_at=None) | Q(retry_at__lte=Now()), state=ShardState.QUEUED)
+
+
 class Shard(models.Model):
     """The unit of work that a worker leases: one stage on some utterances, or what precedes the stages."""
 
@@ -225,8 +234,11 @@ class Shard(models.Model):
     stop = models.PositiveIntegerField()
     queue = models.CharField(max_length=20)
     priority = models.PositiveIntegerField(help_text="The lowest goes first.")
+    turn = models.PositiveBigIntegerField(help_text="Within a priority, the lowest goes first.")
     state = models.CharField(max_length=20, choices=ShardState, default=ShardState.QUEUED)
     attempt = models.PositiveIntegerField(default=0)
+    failures = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
     announced_at = models.DateTimeField(db_default=Now())
     started_at = models.DateTimeField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
@@ -234,12 +246,14 @@ class Shard(models.Model):
     error = models.TextField(blank=True, help_text="Of the last attempt that failed on our side.")
     tallies = models.BinaryField(null=True, help_text="Per-utterance results, as an .npz file.")
 
+    objects = ShardQuerySet.as_manager()
+
     class Meta:
-        ordering = ["priority", "id"]
+        ordering = ["priority", "turn", "id"]
         constraints = [
             models.UniqueConstraint(fields=["evaluation", "stage", "start"], name="one_shard_per_run")
         ]
-        indexes = [models.Index(fields=["state", "queue", "priority", "id"], name="shards_by_state")]
+        indexes = [models.Index(fields=["state", "queue", "priority", "turn", "id"], name="shards_by_state")]
 
     def __str__(self) -> str:
         return f"{self.evaluation}, {self.stage} from {self.start}"
@@ -256,6 +270,11 @@ class Worker(models.Model):
     started_at = models.DateTimeField(db_default=Now())
     seen_at = models.DateTimeField()
     sandbox_fault = models.JSONField(null=True, help_text="Why it runs no bundles, as a stored Message.")
+    hindrance = models.JSONField(null=True, help_text="Why it takes no work now, as a stored Message.")
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def faults(self) -> list[Message]:
+        return [Message.from_json(fault) for fault in (self.hindrance, self.sandbox_fault) if fault]

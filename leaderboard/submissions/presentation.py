@@ -144,7 +144,8 @@ def _split(outcome: Outcome, overall: Part, groups: dict[str, list[Part]]) -> di
         "headline": protocol.ranked.format(scores.get(protocol.ranked.key)),
         "interval": protocol.ranked.format_range(overall.intervals.get(protocol.ranked.key)),
         "pictures": [p for p in PICTURES.values() if scene and not p.is_of_field and p.make(scene)],
-        "has_analysis": not is_trial and sees_references(outcome.viewer, overall.view, outcome.submission),
+        "has_analysis": not (is_trial or outcome.submission.has_expired)
+        and sees_references(outcome.viewer, overall.view, outcome.submission),
         "details": details,
         "has_self_reported": any(metric.self_reported for metric in outcome.describe(list(scores))),
         "series": _series(series, overall) if len(series) > 1 else [],

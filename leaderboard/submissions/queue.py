@@ -16,7 +16,10 @@ def place_in_queue(submission: Submission) -> int | None:
     if not (first := own.filter(state=ShardState.QUEUED).first()):
         return None
     ahead = Shard.objects.filter(
-        Q(state=ShardState.QUEUED, queue=first.queue, priority=0, id__lt=first.id),
+        Q(turn__lt=first.turn) | Q(turn=first.turn, id__lt=first.id),
+        state=ShardState.QUEUED,
+        queue=first.queue,
+        priority=0,
         evaluation__submission__status__in=PENDING,
     )
     return 1 + ahead.values("evaluation__submission").distinct().order_by().count()

@@ -26,7 +26,9 @@ def carry_over(old: Board, new: Board) -> None:
         status=Status.CANCELLED
     )
     entries = Submission.objects.filter(track=new.track, round=new.round).exclude(team=None).order_by("id")
-    for submission in entries.filter(Q(status__in=PENDING) | Q(status=Status.SCORED, is_trial=False)):
+    for submission in entries.filter(Q(status__in=PENDING) | Q(status=Status.SCORED, is_trial=False)).exclude(
+        file=""
+    ):
         if submission.is_run and submission.evaluations.filter(split=PUBLIC).exists():
             scheduling.start_run(submission, new, PUBLIC)
         else:

@@ -4,7 +4,7 @@ Audio goes from its check, to the stages that rank, to the rest. Transcripts wer
 A bundle has an evaluation for each run: on the sample split, then the public one, then the others.
 """
 
-from functools import partial
+from functools import cache, partial
 
 from django.db import transaction
 from django.utils import timezone
@@ -17,8 +17,9 @@ from leaderboard.boards.ordering import place_pool
 from leaderboard.boards.publishing import publish, results_of
 from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_split
-from leaderboard.storage import discard_on_commit
+from leaderboard.files.keeping import discard_on_commit
 from leaderboard.submissions.models import Evaluation, Run, Shard, ShardState, Status, Submission
+from leaderboard.submissions.turns import turn_for
 
 # The lowest goes first. Each stage that does not rank adds its place among the stages, quickest first.
 RANKING_PRIORITY, CARRIED_PRIORITY, PROFILE_PRIORITY, CONDITION_PRIORITY = 0, 20, 50, 100
@@ -74,6 +75,8 @@ def after_shard(shard: Shard, board: Board) -> None:
 
 
 def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:
+    if evaluation.submission.has_expired:
+        return
     protocol, plan = board.track.protocol, board.plan
     queued_before = set(evaluation.shards.values_list("stage", flat=True))
     test_set = load_split(board.test_set.sha256, evaluation.split)
@@ -171,6 +174,9 @@ def _queue_whole(evaluation: Evaluation, board: Board, stage: str, queue: str, d
 
 
 def _queue(shards: list[Shard]) -> None:
+    turn_of = cache(turn_for)
+    for shard in shards:
+        shard.turn = turn_of(shard.evaluation, shard.queue, shard.priority)
     transaction.on_commit(partial(_announce, Shard.objects.bulk_create(shards)))
 
 

@@ -11,6 +11,7 @@ from evaluator import scoring
 from evaluator.checkpoints.outputs import open_outputs
 from evaluator.protocols.base import Checked
 from evaluator.testset import TestSet
+from leaderboard.files.copies import on_disk
 from leaderboard.submissions.models import Evaluation
 
 
@@ -21,11 +22,11 @@ def open_stored(evaluation: Evaluation, test_set: TestSet, scratch: Path) -> Ite
         yield protocol.baseline(test_set)
     elif submission.is_run:
         with open_outputs(
-            Path(evaluation.run.outputs.path), protocol, test_set, submission.declarations
+            on_disk(str(evaluation.run.outputs.name), scratch), protocol, test_set, submission.declarations
         ) as checked:
             yield checked
     else:
         with protocol.open(
-            Path(submission.file.path), submission.file_name, settings.LIMITS, scratch
+            on_disk(str(submission.file.name), scratch), submission.file_name, settings.LIMITS, scratch
         ) as upload:
             yield scoring.check(protocol, test_set, upload, submission.declarations, settings.LIMITS)

@@ -1,12 +1,12 @@
 """Turns a passed trial into a submission, with no second upload."""
 
-from pathlib import Path
-
 from django.utils.translation import gettext_noop
 
 from evaluator.messages import Refusal
 from leaderboard.accounts.models import User
-from leaderboard.storage import FileOnDisk
+from leaderboard.files.copies import on_disk
+from leaderboard.files.disk import FileOnDisk
+from leaderboard.files.scratch import temporary_folder
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept
@@ -35,14 +35,19 @@ def submit_trial(user: User, trial: Submission) -> tuple[Submission, bool]:
     entry = Entry(
         has_passed_trial=True, declarations=trial.declarations, architecture=trial.architecture, **described
     )
+    expired = Refusal(
+        "trial_expired",
+        gettext_noop("Only the files of your latest trials are kept. Upload this bundle again."),
+    )
+    if not trial.file:
+        raise expired
     try:
-        with Path(trial.file.path).open("rb") as stored:
+        with temporary_folder() as scratch, on_disk(str(trial.file.name), scratch).open("rb") as stored:
             return accept(
                 user, trial.track, FileOnDisk(stored, trial.file_name, trial.file_sha256), entry, link
             ), True
-    except (FileNotFoundError, ValueError):
-        template = gettext_noop("Only the files of your latest trials are kept. Upload this bundle again.")
-        raise Refusal("trial_expired", template) from None
+    except FileNotFoundError:
+        raise expired from None
     except Refusal:
         if earlier := submission_from(trial):
             return earlier, False

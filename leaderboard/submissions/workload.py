@@ -71,6 +71,8 @@ def workload_of(submission: Submission, evaluation: Evaluation, shards: Sequence
         states = {shard.state for shard in shards if shard.stage == stage.name}
         if submission.is_pending or states.intersection(UNFINISHED):
             pending += keys
+        elif submission.has_expired and states != {ShardState.DONE}:
+            skipped |= dict.fromkeys(keys, gettext("Its file is no longer kept."))
         elif ShardState.ABANDONED in states:
             skipped |= dict.fromkeys(
                 keys, gettext("Measuring it did not finish on our side. Tell the organizers.")

@@ -10,7 +10,6 @@ from django.utils.translation import gettext_noop
 
 from evaluator.messages import Refusal, quote_first
 from leaderboard.accounts.models import User
-from leaderboard.uploads.incoming import incoming_folder
 from leaderboard.uploads.models import UNFINISHED_UPLOAD, Upload
 from leaderboard.uploads.parts import locked_part
 
@@ -18,14 +17,9 @@ IDLE_MINUTES = 2
 
 
 def expire_uploads() -> None:
-    """Also removes what a killed web process left of a plain upload."""
     cutoff = timezone.now() - timedelta(hours=settings.UPLOAD_KEEP_HOURS)
     for upload in list(Upload.objects.filter(touched_at__lt=cutoff)):
         _drop_if_idle(upload, cutoff)
-    for path in incoming_folder().iterdir():
-        with suppress(FileNotFoundError):
-            if path.stat().st_mtime < cutoff.timestamp() and path.name not in _unfinished_names():
-                path.unlink()
 
 
 def make_room(user: User) -> None:
@@ -53,5 +47,9 @@ def _drop_if_idle(upload: Upload, since: datetime) -> None:
             upload.delete()
 
 
-def _unfinished_names() -> set[str]:
-    return {id_.hex for id_ in Upload.objects.filter(UNFINISHED_UPLOAD).values_list("id", flat=True)}
+def promised_bytes() -> int:
+    """What the uploads that are arriving now have yet to send."""
+    arriving = Upload.objects.filter(
+        UNFINISHED_UPLOAD, touched_at__gt=timezone.now() - timedelta(minutes=IDLE_MINUTES)
+    ).exclude(arrived_at=None)
+    return sum(upload.size - upload.received for upload in arriving)

@@ -1,4 +1,4 @@
-"""Writes request bodies to disk. They go beside the stored files, since /tmp is often held in memory."""
+"""Writes request bodies to disk, where there is room for them."""
 
 import hashlib
 import shutil
@@ -15,23 +15,25 @@ from django.http import HttpRequest, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext_noop
 
+from evaluator.limits import MEGABYTE
 from evaluator.messages import Refusal
-from leaderboard.storage import FileOnDisk
+from leaderboard.files.disk import DiskStorage, FileOnDisk
 
 BLOCK_BYTES = 2**18
 SILENCE_SECONDS = 120
-# The database shares the disk.
-SPARE_BYTES = 2**28
 
 
 def incoming_folder() -> Path:
-    Path(settings.MEDIA_ROOT).mkdir(mode=0o700, exist_ok=True)
-    (folder := Path(settings.MEDIA_ROOT, "incoming")).mkdir(exist_ok=True)
-    return folder
+    return DiskStorage().incoming_folder()
+
+
+def free_bytes() -> int:
+    """Above the floor, which keeps room for the database and for scoring what was accepted."""
+    return shutil.disk_usage(incoming_folder()).free - int(settings.MIN_FREE_MB) * MEGABYTE
 
 
 def require_space(size: int) -> None:
-    if shutil.disk_usage(incoming_folder()).free < size + SPARE_BYTES:
+    if free_bytes() < size:
         template = gettext_noop("The server has no room for this upload. Tell the organizers, and try later.")
         raise Refusal("no_space", template)
 
@@ -48,6 +50,7 @@ def hang_up_on_silence(request: HttpRequest) -> None:
 
 def read_multipart(request: HttpRequest) -> None:
     """Call before anything else reads the body, and only once it is known to be welcome."""
+    require_space(body_size(request))
     hang_up_on_silence(request)
     request.upload_handlers = [*request.upload_handlers, handler := HashingUploadHandler(request)]
     try:

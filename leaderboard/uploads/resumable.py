@@ -17,12 +17,12 @@ from evaluator.messages import Refusal, quote
 from leaderboard.accounts.models import User
 from leaderboard.challenges.assets import admit_asset, take_asset
 from leaderboard.challenges.models import Asset, Track
-from leaderboard.storage import FileOnDisk, sha256_of
+from leaderboard.files.disk import FileOnDisk, sha256_of
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.intake import accept, admit, empty_file, require_sandbox
 from leaderboard.submissions.models import Submission
 from leaderboard.teams.membership import lock_user
-from leaderboard.uploads.expiry import make_room
+from leaderboard.uploads.expiry import make_room, promised_bytes
 from leaderboard.uploads.incoming import BLOCK_BYTES, require_space, whole_body
 from leaderboard.uploads.models import CHUNK_BYTES, Upload
 from leaderboard.uploads.parts import locked_part, part_path
@@ -71,7 +71,7 @@ def _find_or_begin(
     }
     lock_user(user)  # Or simultaneous requests would each find room for one more.
     if not user.uploads.filter(**identity).exists():
-        require_space(size)
+        require_space(size + promised_bytes())
         make_room(user)
     return user.uploads.update_or_create(defaults={"file_name": file_name, "entry": entry}, **identity)
 
@@ -79,6 +79,7 @@ def _find_or_begin(
 def add_chunk(upload: Upload, offset: int, checksum: str, length: int, read: Callable[[int], bytes]) -> None:
     if length > CHUNK_BYTES:
         raise _misplaced(upload)
+    require_space(length)
     # The lock is taken once the chunk is here, so that a stalled connection cannot block its own retry.
     with whole_body(read, length) as chunk:
         if sha256_of(File(chunk)) != checksum:

@@ -33,7 +33,9 @@ def references(aishell):
 
 
 @pytest.mark.parametrize(
-    "rewrite", [str, " ".join, "\u3000".join, lambda t: f"<sil>“{t[:2]}，{t[2:5]}、{t[5:]}！”…"], ids=str
+    "rewrite",
+    [str, " ".join, "\u3000".join, lambda t: f"<sil>“{t[:2]}，{t[2:5]}、{t[5:]}！”…"],
+    ids=["plain", "spaces", "wide spaces", "marks"],
 )
 def test_spaces_punctuation_and_tags_cost_nothing(aishell, references, tmp_path, rewrite):
     path = write_tsv(tmp_path / "hyp.tsv", {id_: rewrite(text) for id_, text in references.items()})

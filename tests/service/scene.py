@@ -12,7 +12,9 @@ from leaderboard.challenges.apply import apply_file
 from leaderboard.challenges.models import Round
 from leaderboard.submissions.models import Shard
 from tests.support.data import as_tsv, write_manifest
-from workers.tasks import score_shard
+from workers.leases import MOST_FAILURES
+from workers.reaper import sweep
+from workers.tasks import work_on_next
 
 TRACK = "/challenges/c/tracks/t/"
 TEAM, DESK = "/challenges/c/team/", "/challenges/c/desk/"
@@ -72,8 +74,21 @@ def close_round():
 
 
 def work():
-    while shard := Shard.objects.filter(state="queued").first():
-        score_shard(shard.id)
+    while Shard.objects.due().exists():
+        step()
+
+
+def step():
+    """Does the most urgent shard."""
+    assert work_on_next(Shard.objects.due().first().queue)
+
+
+def fail_for_good():
+    """With work that fails. It spares the waits between attempts."""
+    for _ in range(MOST_FAILURES):
+        work()
+        sweep()
+        Shard.objects.update(retry_at=None)
 
 
 def ranking(client=None, metric="wer", **query):

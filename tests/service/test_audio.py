@@ -12,15 +12,16 @@ from evaluator.judges.store import location
 from evaluator.messages import Refusal
 from evaluator.protocols import get_protocol
 from evaluator.scoring import score
+from leaderboard.files.scratch import clear_scratch
 from leaderboard.submissions.models import Shard, Submission
-from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, ranking, work
+from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, fail_for_good, ranking, work
 from tests.support.audio import output_files, write_audio_set, write_files
 from tests.support.formats import tarred, zipped
 from tests.support.judges import small_judges
 from tests.support.mixtures import RATE, Clip, clips
 from workers.leases import Lease
-from workers.reaper import MOST_ATTEMPTS, sweep
-from workers.tasks import score_shard, work_on
+from workers.reaper import sweep
+from workers.tasks import work_on, work_on_next
 
 ONE_A_DAY = "submissions_per_day = 1\n"
 
@@ -54,7 +55,7 @@ def outputs(made, share=0.5):
 def step():
     """One worker takes one shard. Gives its stage."""
     before = set(Shard.objects.filter(state="queued"))
-    score_shard(next(iter(before)).id)
+    work_on_next(next(iter(before)).queue)
     [taken] = before - set(Shard.objects.filter(state="queued"))
     return taken.stage
 
@@ -73,7 +74,7 @@ def test_shards_add_up_to_what_avboard_score_gives_in_every_view(scene, made, pa
     assert all(scored["groups"][name] == local.groups[name] for name in scored["groups"])
     both = local.groups["scenario,near_speakers"]["outdoor,2"]["si_snri"]
     assert ranking(metric="si_snri", scenario="outdoor", near_speakers=2) == [(1, "lab", both)]
-    sweep()
+    clear_scratch()
     assert list(settings.DATA_DIR.glob("scratch/*")) == []
 
 
@@ -166,9 +167,7 @@ def test_a_later_stage_that_keeps_failing_costs_only_its_own_metrics(scene, made
     assert [step() for _ in range(4)][-1] == "separation"
     reference = next(scene.folder.glob("files/test-sets/*/media/target-7.wav"))
     moved = reference.rename(scene.folder / "away")
-    for _ in range(MOST_ATTEMPTS):
-        work()
-        sweep()
+    fail_for_good()
     scored = lab.submission(id_)
     assert (scored["status"], list(scored["metrics"]), scored["pending"]) == ("scored", ["si_snri"], [])
     assert "did not finish on our side" in scored["unavailable"]["stoi"]
@@ -189,9 +188,7 @@ def test_a_broken_judge_is_our_fault_and_an_unknown_language_stops_the_track_fro
     (judge / "tokenizer.json").write_text("{")
     lab = Entrant("lab")
     id_ = lab.send(zipped(outputs(made[:1]))).json()["id"]
-    for _ in range(MOST_ATTEMPTS):
-        work()
-        sweep()
+    fail_for_good()
     assert (lab.submission(id_)["status"], lab.submission(id_)["fault"]) == ("failed", "service")
 
 

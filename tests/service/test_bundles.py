@@ -4,7 +4,7 @@ from django.test import Client
 
 from evaluator.messages import Refusal, message
 from leaderboard.submissions.models import Run, Shard, Submission, Worker
-from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, ranking, work
+from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, fail_for_good, ranking, step, work
 from tests.support.bundles import (
     LISTENS,
     WATCHES,
@@ -15,7 +15,6 @@ from tests.support.bundles import (
     write_extractor,
 )
 from workers import presence, tasks
-from workers.reaper import sweep
 from workers.tasks import score_shard
 
 AUDIO = 'inputs = ["audio"]\nmin_group_size = 1\n'
@@ -89,7 +88,7 @@ def test_failures_on_hidden_data_all_look_alike_and_spend_quota(scene, olga):
 def test_a_hidden_run_shows_no_progress(scene, olga):
     ann = Entrant("ann")
     id_ = ann.send(bundle(scene)).json()["id"]
-    score_shard(Shard.objects.get().id)
+    step()
     Shard.objects.filter(state="queued").update(state="running", rows_done=4)
     assert ann.submission(id_)["progress"] == {
         "label": "Running on hidden data",
@@ -122,9 +121,7 @@ def test_a_damaged_hidden_file_costs_no_quota_and_can_be_repaired(scene, olga):
     scene.apply(top=ORGANIZED, track=AUDIO)
     ann = Entrant("ann")
     id_ = ann.send(bundle(scene)).json()["id"]
-    while Submission.objects.get().is_pending:
-        work()
-        sweep()
+    fail_for_good()
     assert (ann.submission(id_)["fault"], Submission.objects.get().spends_quota) == ("service", False)
     assert ["private1.wav" in page_of(each, {"id": id_}) for each in (olga, ann)] == [True, False]
     path.write_bytes(whole)

@@ -24,8 +24,8 @@ from tests.service.scene import (
     work,
 )
 from workers import presence
-from workers.leases import Lease
-from workers.reaper import GAVE_UP, MOST_ATTEMPTS, sweep
+from workers.leases import GAVE_UP, MOST_FAILURES, Lease
+from workers.reaper import sweep
 
 
 @pytest.fixture
@@ -57,7 +57,8 @@ def test_a_failure_shows_with_its_cause_and_can_be_retried(lab, chair):
     id_ = lab.send(hypotheses([0])).json()["id"]
     presence.report("short")
     assert all(said in chair.get(DESK).text for said in ("Queue (1)", "1 alive", "None alive"))
-    for _ in range(MOST_ATTEMPTS):
+    for _ in range(MOST_FAILURES):
+        Shard.objects.update(retry_at=None)
         Lease.claim(Shard.objects.get().id).expire("OSError: the disk is full")
         sweep()
     assert f"/submissions/{id_}/" in chair.get(DESK + "submissions/?show=failed").text

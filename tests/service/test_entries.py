@@ -14,11 +14,11 @@ from tests.service.scene import (
     close_round,
     hypotheses,
     ranking,
+    step,
     utterances,
     work,
 )
 from tests.support.bundles import LISTENS, packed, spoken_set, write_bundle
-from workers.tasks import score_shard
 
 BOTH_SPLITS = utterances() + utterances(split="private")
 
@@ -160,7 +160,7 @@ def test_cancelling_a_bundle_that_has_had_hidden_input_is_not_free(scene):
     scene.apply(track="inputs = ['audio']", rounds=OPEN_ROUND + "submissions_per_day = 1")
     lab, bundle = Entrant("lab"), packed(write_bundle(scene.folder / "b", LISTENS)).read_bytes()
     id_ = lab.send(bundle).json()["id"]
-    score_shard(Shard.objects.get().id)
+    step()
     Shard.objects.filter(evaluation__split="public").update(state="running", attempt=1)
     assert "stays spent" in lab.post(f"/api/v1/submissions/{id_}/cancel/").json()["message"]
     assert lab.send(bundle).status_code == 429

@@ -8,9 +8,9 @@ from evaluator.limits import Limits
 from leaderboard import broker
 from leaderboard.boards.models import Aggregate
 from leaderboard.submissions.models import Shard
-from tests.service.scene import OPEN_ROUND, Entrant, hypotheses, ranking, work
+from tests.service.scene import OPEN_ROUND, Entrant, fail_for_good, hypotheses, ranking, work
 from workers.leases import Lease
-from workers.reaper import MOST_ATTEMPTS, sweep
+from workers.reaper import sweep
 from workers.tasks import score_shard, work_on
 
 VIEWS = 3
@@ -84,10 +84,7 @@ def test_a_lost_message_is_sent_again_and_delivered_ones_are_pruned(lab, setting
 
 def test_our_own_failure_is_retried_then_reported_and_costs_no_quota(scene, lab):
     scene.uploads()[0].unlink()
-    for _ in range(MOST_ATTEMPTS):
-        assert lab.submission(lab.id)["status"] == "queued"
-        work()
-        sweep()
+    fail_for_good()
     failed = lab.submission(lab.id)
     assert (failed["status"], failed["fault"], failed["metrics"], ranking()) == ("failed", "service", {}, [])
     assert "on our side" in failed["message"]

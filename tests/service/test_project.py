@@ -9,7 +9,7 @@ from leaderboard.submissions.models import Shard, Submission
 from tests.support.data import ROOT, read_manifest
 from tests.support.judges import small_judges
 from workers.reaper import sweep
-from workers.tasks import score_shard
+from workers.tasks import work_on_next
 
 pytestmark = pytest.mark.usefixtures("scene")
 
@@ -32,7 +32,7 @@ def test_the_demo_fills_its_boards_once_and_says_what_it_is(client):
     first = demo.load_demo()
     while not demo.is_scored():
         for shard in Shard.objects.filter(state="queued", priority=0)[:1]:
-            score_shard(shard.id)
+            work_on_next(shard.queue)
         sweep()
     entries = Submission.objects.count()
     assert demo.load_demo().password != first.password

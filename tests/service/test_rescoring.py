@@ -14,6 +14,7 @@ from tests.service.scene import (
     Entrant,
     hypotheses,
     ranking,
+    step,
     utterances,
     work,
 )
@@ -44,7 +45,7 @@ def test_the_old_board_stays_until_the_new_one_is_whole_and_both_remain(scene, c
     cem = Entrant("cem")
     cems = cem.send(hypotheses([0])).json()["id"]
     for _ in range(2):
-        score_shard(Shard.objects.filter(state="queued").first().id)
+        step()
     assert (ranking(), ann.submission(anns)["metrics"]["wer"], cem.submission(cems)["metrics"]["wer"]) == (
         before,
         5,

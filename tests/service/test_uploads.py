@@ -15,6 +15,7 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from evaluator.limits import Limits
 from leaderboard.challenges.models import Round
+from leaderboard.files.scratch import clear_scratch
 from leaderboard.submissions.models import Submission
 from leaderboard.uploads.expiry import expire_uploads
 from leaderboard.uploads.models import Upload
@@ -249,6 +250,7 @@ def test_old_uploads_and_leftovers_expire_and_submissions_stay(scene, lab):
     for path in incoming(scene):
         os.utime(path, (0, 0))
     expire_uploads()
+    clear_scratch()
     assert [lab.get(url).status_code for url in (old, submitted, fresh)] == [404, 404, 200]
     assert [path.read_bytes() for path in incoming(scene)] == [b"fresh"]
     assert_stored_once(scene, SMALL)

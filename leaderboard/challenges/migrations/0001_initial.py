@@ -156,6 +156,7 @@ class Migration(migrations.Migration):
                 ("references_visible", models.BooleanField()),
                 ("shows_reported", models.BooleanField()),
                 ("shares_inputs", models.BooleanField()),
+                ("keep_files_days", models.PositiveIntegerField(null=True)),
                 ("takes_outputs", models.BooleanField()),
                 ("takes_bundles", models.BooleanField()),
                 (

@@ -31,6 +31,10 @@ class Migration(migrations.Migration):
                     "sandbox_fault",
                     models.JSONField(help_text="Why it runs no bundles, as a stored Message.", null=True),
                 ),
+                (
+                    "hindrance",
+                    models.JSONField(help_text="Why it takes no work now, as a stored Message.", null=True),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -150,7 +154,7 @@ class Migration(migrations.Migration):
                     "has_stood",
                     models.BooleanField(default=False, help_text="Where everyone could see it, before now."),
                 ),
-                ("file", models.FileField(upload_to="")),
+                ("file", models.FileField(db_index=True, upload_to="")),
                 ("file_name", models.TextField()),
                 ("file_size", models.PositiveBigIntegerField()),
                 ("file_sha256", models.CharField(max_length=64)),
@@ -274,6 +278,10 @@ class Migration(migrations.Migration):
                 ("queue", models.CharField(max_length=20)),
                 ("priority", models.PositiveIntegerField(help_text="The lowest goes first.")),
                 (
+                    "turn",
+                    models.PositiveBigIntegerField(help_text="Within a priority, the lowest goes first."),
+                ),
+                (
                     "state",
                     models.CharField(
                         choices=[
@@ -287,6 +295,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("attempt", models.PositiveIntegerField(default=0)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("retry_at", models.DateTimeField(null=True)),
                 ("announced_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("started_at", models.DateTimeField(null=True)),
                 ("lease_expires_at", models.DateTimeField(null=True)),
@@ -309,9 +319,9 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ["priority", "id"],
+                "ordering": ["priority", "turn", "id"],
                 "indexes": [
-                    models.Index(fields=["state", "queue", "priority", "id"], name="shards_by_state")
+                    models.Index(fields=["state", "queue", "priority", "turn", "id"], name="shards_by_state")
                 ],
                 "constraints": [
                     models.UniqueConstraint(fields=("evaluation", "stage", "start"), name="one_shard_per_run")

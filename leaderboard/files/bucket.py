@@ -1,0 +1,78 @@
+"""Files in an S3-compatible bucket. boto3 reads its address and keys from the AWS_ variables."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from django.conf import settings
+from django.core.files import File
+from django.utils.translation import gettext_noop
+from storages.backends.s3 import S3Storage
+
+from leaderboard.refusals import Unavailable
+
+# Each part in flight takes 8 MB of a web process's memory.
+PARTS_IN_FLIGHT = 3
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    try:
+        yield
+    except (Boto3Error, BotoCoreError, ClientError) as error:
+        logger.warning("The bucket failed: %s", error)
+        template = gettext_noop("The server cannot reach its file storage. Try again in a few minutes.")
+        raise Unavailable("no_storage", template) from error
+
+
+class BucketStorage(S3Storage):  # type: ignore[misc]
+    def __init__(self) -> None:
+        bucket, _, prefix = settings.BUCKET.removeprefix("s3://").strip("/").partition("/")
+        transfers = TransferConfig(max_concurrency=PARTS_IN_FLIGHT)
+        transfers.max_in_memory_upload_chunks = PARTS_IN_FLIGHT
+        super().__init__(
+            bucket_name=bucket,
+            location=prefix,
+            transfer_config=transfers,
+            client_config=Config(
+                connect_timeout=5,
+                retries={"mode": "standard", "total_max_attempts": 3},
+                max_pool_connections=50,
+            ),
+        )
+
+    @_answering()
+    def _open(self, name: str, mode: str = "rb") -> File[bytes]:
+        """A stream. django-storages would first read the whole object into memory."""
+        client = self.bucket.meta.client
+        try:
+            reply = client.get_object(Bucket=self.bucket_name, Key=self._normalize_name(name))
+        except client.exceptions.NoSuchKey:
+            raise FileNotFoundError(f"The bucket has no {name}") from None
+        (file := File(reply["Body"], name)).size = reply["ContentLength"]
+        return file
+
+    @_answering()
+    def _save(self, name: str, content: File[bytes]) -> Any:
+        return super()._save(name, content)
+
+    @_answering()
+    def exists(self, name: str) -> Any:
+        return super().exists(name)
+
+    @_answering()
+    def names_under(self, folder: str) -> list[str]:
+        prefix = self._normalize_name(f"{folder}/")
+        keys = (found.key.removeprefix(prefix) for found in self.bucket.objects.filter(Prefix=prefix))
+        return [f"{folder}/{key}" for key in keys if key and not key.endswith("/")]
+
+    def get_object_parameters(self, name: str) -> dict[str, str]:
+        """Guessed from the name, a .gz file would be marked as compressed for transport."""
+        return {"ContentType": self.default_content_type}
