@@ -9,17 +9,8 @@ import typer
 from typer import Argument, Option
 
 from avboard.exits import refusals_exit
+from avboard.options import AsJson, Jobs, TestSetFolder, known_protocol, pairs, words
 from evaluator.messages import Refusal, gettext_noop
-
-
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    if any("=" not in pair for pair in given or ()):
-        raise typer.BadParameter("write it as key=value", param_hint=option)
-    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given or ())}
-
-
-def words(given: str | None) -> list[str] | None:
-    return given.replace(",", " ").split() if given else None
 
 
 def _bins(given: list[str] | None) -> dict[str, list[float]]:
@@ -29,15 +20,6 @@ def _bins(given: list[str] | None) -> dict[str, list[float]]:
         raise typer.BadParameter(
             "write the edges as numbers, such as snr=0,10", param_hint="--bins"
         ) from None
-
-
-def known_protocol(name: str) -> str:
-    from evaluator.protocols import get_protocol
-
-    try:
-        return get_protocol(name).name
-    except Refusal as refusal:
-        raise typer.BadParameter(str(refusal)) from None
 
 
 def _html_file(path: Path | None) -> Path | None:
@@ -52,20 +34,17 @@ class TableFormat(StrEnum):
     json = "json"
 
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Trust = Annotated[bool, Option("--trust", help="Run a bundle of your own with no sandbox.")]
 Architecture = Annotated[Path | None, Option(metavar="BUNDLE", help="The bundle that loads a weights file.")]
 ShowLog = Annotated[bool, Option("--log", help="Show what the bundle printed, even if it worked.")]
 ProtocolName = Annotated[
     str, Argument(callback=known_protocol, help="lrs2-id, cdsd-tta, realssa-sim or realssa-real.")
 ]
-TestSetFolder = Annotated[Path, Argument(help="A folder with manifest.jsonl.")]
 Declare = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Such as steps=3.")]
 Group = Annotated[list[str] | None, Option(metavar="FIELD", help="Group by a field, or by a,b.")]
 Bins = Annotated[list[str] | None, Option(metavar="FIELD=EDGES", help="Such as snr=0,10.")]
 Split = Annotated[str | None, Option(help="Score only public, private or sample.")]
 Judge = Annotated[list[str] | None, Option(metavar="KIND=NAME", help="Such as asr=openai/whisper-tiny.")]
-Jobs = Annotated[int | None, Option(min=1, max=1024, help="Cores to use. By default, all.")]
 
 
 @refusals_exit()

@@ -85,8 +85,9 @@ def speed() -> Iterator[Row]:
     cast = shared_cast()
     scenes = cast.scenes(40, list(NEAR))
     with TemporaryDirectory() as folder:
-        _time_whole(scenes[0], cast, Path(folder))
-        whole = {scene.id: _time_whole(scene, cast, Path(folder)) for scene in scenes}
+        # The first pass fills the tables that a run computes once for each size of FFT.
+        for turn in ("first", "timed"):
+            whole = {scene.id: _time_whole(scene, cast, Path(folder, turn)) for scene in scenes}
     means = []
     for name, count in SCENES_AGAINST_PEER.items():
         times = []
@@ -113,7 +114,7 @@ def _time_whole(scene: Scene, cast: Cast, folder: Path) -> float:
 def _time_ours(room: Room, signal: Signal) -> float:
     started = time.process_time()
     for response in impulse_responses(room, np.random.default_rng(0)):
-        reverberate(signal, response)
+        reverberate([signal], [response])
     return time.process_time() - started
 
 

@@ -2,17 +2,17 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs
-from evaluator.messages import Refusal, printable
+from avboard.dataset_commands.exits import faults_exit
+from avboard.options import AsJson, Jobs
+from evaluator.messages import printable
 
 if TYPE_CHECKING:
     from evaluator.datasets.alignment.ledger import Ledger
@@ -30,18 +30,8 @@ Reviewers = Annotated[
 CROP = re.compile(r"(?:(.+)=)? *(\d+) *, *(\d+) *, *([1-9]\d*) *")
 
 
-@contextmanager
-def _aligning() -> Iterator[None]:
-    with refusals_exit():
-        try:
-            import av  # noqa: F401
-        except ImportError:
-            raise Refusal("no_av", "Aligning needs PyAV: pip install 'avboard[datasets]'") from None
-        yield
-
-
 @align.command()
-@_aligning()
+@faults_exit()
 def search(
     test_set: Annotated[Path, Argument(help="The labelled utterances, in spoken order.")],
     recordings: Annotated[Path, Argument(help="Holds a folder of long recordings for each speaker.")],
@@ -57,12 +47,14 @@ def search(
     from evaluator.datasets.alignment import searching
 
     chosen = [name for given in speakers.split(",") if (name := given.strip())]
-    _print(_shares(searching.search(test_set, recordings, work, _steps(jobs), chosen, threshold)), as_json)
+    with _steps(jobs) as steps:
+        ledger = searching.search(test_set, recordings, work, steps, chosen, threshold)
+    _print(_shares(ledger), as_json)
     print("Next: `align review`, or `align write --reviewers 0` for no review.", file=sys.stderr)
 
 
 @align.command()
-@_aligning()
+@faults_exit()
 def review(
     work: Work,
     reviewers: Reviewers = None,
@@ -76,7 +68,8 @@ def review(
     if reviewers == 0:
         raise typer.BadParameter("to skip the review, give it to `align write`", param_hint="--reviewers 0")
     ledger = Ledger.existing(work)
-    search_waiting(ledger, _steps(None))
+    with _steps(None) as steps:
+        search_waiting(ledger, steps)
     with listening(ledger, port) as server:
         for number, token in enumerate(ledger.invite(reviewers or ledger.reviewers), 1):
             print(f"Reviewer {number}: http://127.0.0.1:{server.server_port}/{token}/", flush=True)
@@ -85,7 +78,7 @@ def review(
 
 
 @align.command()
-@_aligning()
+@faults_exit()
 def status(work: Work, reviewers: Reviewers = None, as_json: AsJson = False) -> None:
     """Report the usable share of each speaker so far."""
     from evaluator.datasets.alignment.ledger import Ledger
@@ -94,7 +87,7 @@ def status(work: Work, reviewers: Reviewers = None, as_json: AsJson = False) -> 
 
 
 @align.command()
-@_aligning()
+@faults_exit()
 def write(
     work: Work,
     target: Annotated[Path, Argument(help="The new test set's folder.")],
@@ -121,18 +114,19 @@ def write(
         crops[parts[1] or EVERY_RECORDING] = Crop(*map(int, parts.groups()[1:]))
     ledger = Ledger.existing(work)
     agreeing = ledger.reviewers if reviewers is None else reviewers
-    _print(write_test_set(ledger, target, _steps(jobs), agreeing, crops, partial), as_json)
+    with _steps(jobs) as steps:
+        shares = write_test_set(ledger, target, steps, agreeing, crops, partial)
+    _print(shares, as_json)
 
 
-def _steps(jobs: int | None) -> "Steps":
+@contextmanager
+def _steps(jobs: int | None) -> Iterator["Steps"]:
+    from avboard.progress import showing_progress
     from evaluator.datasets.alignment.steps import Steps
     from evaluator.extraction.pool import usable_cores
 
-    def shown(results: Iterable[Any], count: int, label: str) -> Iterator[Any]:
-        with typer.progressbar(results, count, label, show_pos=True, file=sys.stderr) as bar:
-            yield from bar
-
-    return Steps(jobs or usable_cores(), shown)
+    with showing_progress() as progress:
+        yield Steps(jobs or usable_cores(), progress)
 
 
 def _shares(ledger: "Ledger", reviewers: int | None = None) -> "Shares":

@@ -25,6 +25,7 @@ def print_imported(imported: "Imported") -> None:
 def print_split(made: "SplitSet") -> None:
     print(f"Made {made.folder}.")
     _print_sizes(made.sizes)
+    print(f"The seed is {made.seed}. Keep it secret: it tells which utterances are private.")
     if made.mapping:
         print(f"The original ids are in {made.mapping}. Keep it secret: it cannot be made again.")
     _print_notices(made.notices)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs, TestSetFolder, known_protocol, pairs, words
+from avboard.dataset_commands.exits import faults_exit
+from avboard.options import AsJson, Jobs, TestSetFolder, known_protocol, pairs, words
 
 if TYPE_CHECKING:
     from evaluator.datasets.importers.draft import Draft
@@ -39,7 +39,7 @@ def _import(read: Callable[["Draft"], None], target: Path, jobs: int | None, as_
     from evaluator.datasets.importers.draft import import_test_set
     from evaluator.extraction.pool import usable_cores
 
-    with refusals_exit(), showing_progress() as progress:
+    with faults_exit(), showing_progress() as progress:
         imported = import_test_set(read, target, jobs or usable_cores(), progress)
     print(json.dumps(asdict(imported))) if as_json else print_imported(imported)
 
@@ -130,6 +130,7 @@ def kaldi(
 
 
 @app.command()
+@faults_exit()
 def check(
     test_set: TestSetFolder,
     protocol: Annotated[str | None, Option(help="Count as a fault whatever this protocol lacks.")] = None,
@@ -160,13 +161,13 @@ def _share(value: float) -> float:
 
 
 @app.command()
-@refusals_exit()
+@faults_exit()
 def split(
     test_set: TestSetFolder,
     new: NewSet,
     sample: Annotated[float, Option(callback=_share, help="The share that is open.")] = 0.05,
     private: Annotated[float, Option(callback=_share, help="The share whose scores are hidden.")] = 0.5,
-    seed: int = 0,
+    seed: Annotated[int | None, Option(help="By default, a secret one is drawn and printed.")] = None,
     speakers: Annotated[
         Speakers, Option(help="Draw within each speaker, draw whole speakers, or ignore them.")
     ] = Speakers.within,
@@ -178,10 +179,10 @@ def split(
     """Copy a test set with seeded sample, public and private splits."""
     from avboard.dataset_commands.descriptions import print_split
     from avboard.progress import showing_progress
+    from evaluator.datasets.seeds import secret_seed
     from evaluator.datasets.splitting import Recipe, split_test_set
 
+    recipe = Recipe(sample, private, secret_seed() if seed is None else seed, speakers.value)
     with showing_progress() as progress:
-        made = split_test_set(
-            test_set, new, Recipe(sample, private, seed, speakers.value), opaque_ids, progress
-        )
+        made = split_test_set(test_set, new, recipe, opaque_ids, progress)
     print(json.dumps(asdict(made))) if as_json else print_split(made)

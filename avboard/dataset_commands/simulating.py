@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs
+from avboard.dataset_commands.exits import faults_exit
+from avboard.options import AsJson, Jobs
 
 app = typer.Typer()
 
 
 @app.command()
-@refusals_exit()
+@faults_exit()
 def simulate(
     speech: Annotated[Path, Argument(help="A test set of clean speech: id, speaker, text, audio, video.")],
     noises: Annotated[Path, Argument(help="A folder of noises, with sudden events under events/.")],

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs, TestSetFolder, words
+from avboard.dataset_commands.exits import faults_exit
+from avboard.options import AsJson, Jobs, TestSetFolder, words
 
 if TYPE_CHECKING:
     from evaluator.datasets.speakers.overlap import Findings
@@ -40,7 +40,7 @@ TITLES = {
 
 
 @commands.command()
-@refusals_exit()
+@faults_exit()
 def embed(
     lrs2: Annotated[Path, Argument(help="The folder with main/, pretrain/ and the lists.")],
     work: Annotated[Path, Argument(help="A new folder for the embeddings.")],
@@ -79,7 +79,7 @@ def embed(
 
 
 @commands.command()
-@refusals_exit()
+@faults_exit()
 def cluster(
     work: Work,
     distance: Annotated[float, Option(min=0.0001, max=1, help="DBSCAN's eps, as cosine distance.")] = 0.4,
@@ -99,7 +99,7 @@ def cluster(
 
 
 @commands.command()
-@refusals_exit()
+@faults_exit()
 def faces(work: Work, sheet: Annotated[Path, Argument(metavar="SHEET.png")], speakers: Speakers) -> None:
     """Draw the speakers' faces, and those of the speakers nearest to them."""
     from evaluator.datasets.speakers.clustering import Clustering
@@ -110,7 +110,7 @@ def faces(work: Work, sheet: Annotated[Path, Argument(metavar="SHEET.png")], spe
 
 
 @commands.command()
-@refusals_exit()
+@faults_exit()
 def make(
     work: Work,
     target: Annotated[Path, Argument(help="A new folder for the sets and the training lists.")],
@@ -136,7 +136,7 @@ def make(
 
 
 @commands.command()
-@refusals_exit()
+@faults_exit()
 def check(
     work: Work,
     test_set: TestSetFolder,

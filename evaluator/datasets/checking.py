@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.inspecting import inspect_media
+from evaluator.datasets.requirements import needed_fields, references_among, require_public_split
 from evaluator.disclosure import (
     intervals_are_safe,
     showable_groups,
@@ -22,7 +23,7 @@ from evaluator.protocols import PROTOCOLS, AnyProtocol
 from evaluator.readers.manifest import read_test_set
 from evaluator.results import SPEAKERS, units_of
 from evaluator.statistics.flips import FEWEST_UNITS
-from evaluator.testset import MEDIA_FIELDS, PUBLIC, RANKED_SPLITS, SAMPLE, SPLITS, TestSet
+from evaluator.testset import MEDIA_FIELDS, RANKED_SPLITS, SAMPLE, SPLITS, TestSet
 
 # Of the reasons that a metric is unavailable, those that lie in the test set and not in this machine.
 LACKING_REFERENCES = ("no_text", "no_voice")
@@ -116,10 +117,12 @@ def _describe(findings: Findings, test_set: TestSet, seconds: Sequence[float | N
 
 def _obstacles(protocol: AnyProtocol, test_set: TestSet, in_full: bool) -> Iterator[str]:
     """Why a track would be refused. `in_full` names every utterance that lacks a field."""
-    if PUBLIC not in test_set.splits:
-        yield 'No utterance has the "split" "public", which ranks.'
+    try:
+        require_public_split(test_set)
+    except Refusal as refusal:
+        yield str(refusal)
     lacks_fields = False
-    for name in dict.fromkeys(protocol.required_fields(None) + ("mixture",) * protocol.takes_audio):
+    for name in needed_fields(protocol):
         ids = [utterance["id"] for utterance in test_set.utterances if name not in utterance]
         lacks_fields |= bool(ids)
         if len(ids) == len(test_set):
@@ -128,6 +131,9 @@ def _obstacles(protocol: AnyProtocol, test_set: TestSet, in_full: bool) -> Itera
             yield from (f'{quote(id_)} has no "{name}".' for id_ in ids)
         elif ids:
             yield f'Some utterances have no "{name}" ({len(ids):,}): {quote_first(ids)}'
+    for name in protocol.inputs:
+        for path in dict.fromkeys(references_among(test_set, name)):
+            yield f"{quote(path)} is a reference, and also an input that entrants get."
     if lacks_fields:
         return
     if protocol.takes_audio:
@@ -144,12 +150,6 @@ def _extraction_obstacles(protocol: AnyProtocol, test_set: TestSet) -> Iterator[
     ranked = test_set.only(*RANKED_SPLITS)
     reasons = protocol.unavailable(ranked, DEFAULT_JUDGES, protocol.ranking_keys(ranked, DEFAULT_JUDGES))
     yield from (str(reason) for reason in reasons.values() if reason.code in LACKING_REFERENCES)
-
-    def files(names: Sequence[str]) -> set[PurePath]:
-        return {PurePath(path) for name in names for path in test_set.column(name) if path}
-
-    for path in sorted(files(protocol.inputs) & files(("target", "enrollment"))):
-        yield f"{quote(str(path))} is a reference, and also an input that entrants get."
 
 
 def _unshown_by_protocol(findings: Findings, test_set: TestSet, least: int) -> Iterator[Unshown]:

@@ -1,5 +1,6 @@
 """Decodes each media file of a test set once, to find the faulty ones and the lengths of the others."""
 
+import hashlib
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -65,6 +66,11 @@ def is_file(path: Path) -> bool:
     with suppress(OSError):
         return path.is_file()
     return False
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def missing_file(field: str, path: str) -> Message:

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from shutil import copyfileobj
 
-from evaluator.messages import Refusal
 from evaluator.progress import Progress
 from evaluator.protocols.base import Stage
 from evaluator.testset import MEDIA_FIELDS, TestSet, Utterance
@@ -48,16 +46,6 @@ def place_media(
 def plain_suffix(name: str) -> str:
     suffix = "." + name.rpartition(".")[2].lower()
     return suffix if "." in name and _PLAIN_SUFFIX.fullmatch(suffix) else ""
-
-
-@contextmanager
-def refusing_disk_errors(target: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = ": ".join(map(str, filter(None, (error.strerror or error, error.filename))))
-        template = "Cannot make %(path)s. %(reason)s."
-        raise Refusal("unwritable", template, path=str(target), reason=reason) from None
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -16,13 +16,15 @@ from scipy.cluster.hierarchy import DisjointSet
 from evaluator.datasets.checking import Size, read_with_faults, size_of
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.inspecting import is_file, missing_file
-from evaluator.datasets.placing import place_media, refusing_disk_errors
+from evaluator.datasets.placing import place_media
 from evaluator.datasets.writing import new_folder, write_manifest
 from evaluator.messages import Refusal
 from evaluator.progress import Progress
 from evaluator.testset import MEDIA_FIELDS, PRIVATE, PUBLIC, SAMPLE, SPLITS, TestSet, Utterance
 
 Speakers = Literal["within", "whole", "ignore"]
+# A mixture less one of its targets gives away the other, and one recording has one answer.
+BINDING_FIELDS = ("mixture", "target", "audio")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Recipe:
 @dataclass(frozen=True)
 class SplitSet:
     folder: str
+    # Text, since readers of JSON round a number of this size.
+    seed: str
     sizes: dict[str, Size]
     mapping: str | None
     notices: list[str]
@@ -49,20 +53,19 @@ def split_test_set(
     utterances = [utterance | {"split": splits[utterance["id"]]} for utterance in old.utterances]
     mapping = Path(f"{target.resolve()}.ids.csv") if opaque_ids else None
     with ExitStack() as undo:
-        with refusing_disk_errors(target), new_folder(target) as folder:
+        with new_folder(target) as folder:
             if mapping:
                 utterances = _hide_ids(utterances, mapping, undo)
             new = replace(old, utterances=utterances)
             write_manifest(folder, place_media(new, folder, progress, _random_name if opaque_ids else str))
         undo.pop_all()
     sizes = {split: size_of(new, rows) for split in SPLITS if (rows := new.rows_in(split))}
-    return SplitSet(
-        str(target), sizes, str(mapping) if mapping else None, list(_notices(old, splits, recipe))
-    )
+    notices = list(_notices(old, splits, recipe))
+    return SplitSet(str(target), str(recipe.seed), sizes, str(mapping) if mapping else None, notices)
 
 
 def draw_splits(test_set: TestSet, recipe: Recipe) -> dict[str, str]:
-    """By id. It depends on the seed, the ids, the speakers and who shares a mixture, but not on the order."""
+    """By id. It depends on the seed, the ids, the speakers and who shares a file, but not on the order."""
     if recipe.speakers == "whole" and not test_set.has_speakers:
         raise Refusal(
             "no_speakers", 'The test set has no "speaker", so it cannot be split by whole speakers.'
@@ -107,13 +110,13 @@ def apportion(total: int, sizes: Sequence[int]) -> list[int]:
 
 
 def _units(test_set: TestSet, whole_speakers: bool) -> list[set[str]]:
-    """The ids that go together. A mixture less one of its targets gives away the other."""
+    """The ids that go together."""
     units = DisjointSet(test_set.ids)
-    for name in ("mixture", "speaker") if whole_speakers else ("mixture",):
+    for name in (*BINDING_FIELDS, "speaker") if whole_speakers else BINDING_FIELDS:
         first: dict[object, str] = {}
         for id_, value in zip(test_set.ids, test_set.column(name), strict=True):
             if value is not None:
-                units.merge(first.setdefault(Path(value) if name == "mixture" else value, id_), id_)
+                units.merge(first.setdefault(value if name == "speaker" else Path(value), id_), id_)
     return list(units.subsets())
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
 
 from django.utils.translation import gettext_noop
 
+from evaluator.datasets.requirements import needed_fields, require_no_reference_as_input, require_public_split
 from evaluator.groups import Grouping, usual_bins, usual_groups
-from evaluator.messages import Refusal, quote, quote_first
+from evaluator.messages import Refusal, quote
 from evaluator.plan import Plan, make_plan
 from evaluator.protocols import AnyProtocol, get_protocol
 from evaluator.readers.toml import validate
-from evaluator.testset import PUBLIC, RANKED_SPLITS, TestSet
+from evaluator.testset import RANKED_SPLITS, TestSet
 from leaderboard.boards.selection import RESERVED_PARAMETERS
 from leaderboard.challenges.bundle_preparation import prepare_bundle_rules
 from leaderboard.challenges.bundle_rules import BundleRules
@@ -76,15 +76,12 @@ def _prepare_track(
 
     @cache
     def read(location: str) -> TestSet:
-        # The mixtures give the lengths that uploads must have, and the baseline.
-        return sources.read_test_set(
-            location, protocol.required_fields(None) + ("mixture",) * protocol.takes_audio
-        )
+        return sources.read_test_set(location, needed_fields(protocol))
 
     @cache
     def check_and_freeze(location: str, name: str) -> FrozenTestSet:
         _check_test_set(read(location), protocol, [Grouping.named(group, bins) for group in groups])
-        _check_inputs(read(location), inputs)
+        require_no_reference_as_input(read(location), inputs)
         return sources.freeze_test_set(location, read(location), name)
 
     def prepare_board(choice: TestSetChoice, round_: RoundSpecification) -> PreparedBoard:
@@ -128,18 +125,6 @@ def read_pages(challenge: ChallengeSpecification, sources: Sources) -> Challenge
     return challenge.model_copy(update={"pages": pages})
 
 
-def _check_inputs(test_set: TestSet, inputs: list[str]) -> None:
-    references = {
-        PurePath(path) for field in ("target", "enrollment") for path in test_set.column(field) if path
-    }
-    for name in inputs:
-        if shared := [path for path in test_set.column(name) if path and PurePath(path) in references]:
-            template = gettext_noop(
-                "Entrants get the input %(name)s, but these are references too: %(paths)s. Use other files."
-            )
-            raise Refusal("reference_as_input", template, name=quote(name), paths=quote_first(shared))
-
-
 def _plan(
     protocol: AnyProtocol, test_set: TestSet, round_: RoundSpecification, judges: dict[str, str]
 ) -> Plan:
@@ -155,11 +140,7 @@ def _plan(
 
 
 def _check_test_set(test_set: TestSet, protocol: AnyProtocol, groupings: list[Grouping]) -> None:
-    if PUBLIC not in test_set.splits:
-        template = gettext_noop(
-            'The test set has no public utterances to rank by. Give some "split": "public".'
-        )
-        raise Refusal("no_public_split", template)
+    require_public_split(test_set)
     for split in set(RANKED_SPLITS).intersection(test_set.splits):
         protocol.check_references(test_set.only(split))
     for grouping in groupings:

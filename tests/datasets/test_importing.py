@@ -247,6 +247,24 @@ def test_shards_import_and_score_by_scene(shards):
     assert by_scenario == pytest.approx({"small_meeting": 20, "outdoor": 40}, abs=1e-3)
 
 
+@pytest.mark.parametrize("old", ["City Street", "city_street"])
+def test_a_scenario_is_renamed_as_written_or_as_the_notice_spells_it(shards, old):
+    write_shard(shards / "2.tar", clip_members("d", "City Street"))
+    folder, _ = imported("realssa", shards, *MEMBERS, *SCENES, f"--scenario={old}=Outdoor")
+    assert manifest_of(folder)["d"]["scenario"] == "outdoor"
+
+
+def test_metadata_as_python_and_spreadsheets_write_it(indexes, tmp_path):
+    x = {"overlap": "0.25", "near_speakers": "2", "sir": -np.inf, "text": 'a "NaN" Infinity'}
+    scenes = write(tmp_path / "scenes.json", json.dumps({"x": x, "y": {"overlap": "n/a"}}))
+    assert "s1/y: its overlap is text" in refused("realssa", indexes, "--metadata", scenes)
+    write(scenes, json.dumps({"x": x, "y": {"overlap": np.nan}}))
+    folder, report = imported("realssa", indexes, "--metadata", scenes)
+    row = manifest_of(folder)["s1/x"]
+    assert (row["overlap"], row["near_speakers"], row["text"]) == (0.25, 2, x["text"])
+    assert 'Clips have no overlap (2): "s1/y", "s2/y"' in report["notices"]
+
+
 def test_a_challenge_takes_an_imported_set(shards, scene):  # noqa: F811
     imported("realssa", shards, *MEMBERS, *SCENES)
     scene.apply(protocol="realssa-sim")

@@ -12,13 +12,13 @@ import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import coherence, correlate
+from scipy.signal import coherence, correlate, fftconvolve
 from typer.testing import CliRunner
 
 from avboard.cli import app
 from benchmarks import simulation as benchmark
 from evaluator.datasets.simulation import saving
-from evaluator.datasets.simulation.mixing import mix
+from evaluator.datasets.simulation.mixing import mix, reverberate
 from evaluator.datasets.simulation.responses import diffuse, impulse_responses, shoebox
 from evaluator.datasets.simulation.running import simulate
 from evaluator.datasets.simulation.scenarios import SCENARIOS, draw_room
@@ -102,6 +102,19 @@ def test_any_room_is_in_the_papers_ranges_and_decays_as_drawn(name, seed):
         assert abs(benchmark.t30_error(response[0], room.rt60)) < 10
         distance = np.linalg.norm(source - room.microphones[0])
         assert benchmark.heard_distance(response[0]) == pytest.approx(distance, abs=0.022)
+
+
+@given(st.integers(1, 30000), st.lists(st.integers(1, 9000), min_size=1, max_size=3))
+@settings(max_examples=20)
+def test_sources_are_convolved_and_summed_as_by_scipy(length, taps):
+    random = np.random.default_rng(length)
+    signals = [random.standard_normal(length) for _ in taps]
+    responses = [random.standard_normal((4, each), np.float32) / each**0.5 for each in taps]
+    expected = np.zeros((4, length + max(taps) - 1))
+    for signal, response in zip(signals, responses, strict=True):
+        wet = fftconvolve(signal[None], response, axes=1)
+        expected[:, : wet.shape[1]] += wet
+    np.testing.assert_allclose(reverberate(signals, responses), expected, atol=1e-4)
 
 
 def test_events_come_as_often_as_in_the_paper():

@@ -303,6 +303,12 @@ def test_pieces_of_real_clips_are_grouped_by_face_through_a_model(tmp_path):
     speakers("faces", work, tmp_path / "sheet.png", "--speakers", 1)
     line = np.asarray(Image.open(tmp_path / "sheet.png"))[14:126]
     assert [line[:, left : left + 112].min() < 255 for left in range(0, 448, 112)] == [True] * 3 + [False]
+    sheet = (tmp_path / "sheet.png").read_bytes()
+    clustering = Clustering.load(work)
+    gone = tmp_path / f"{clustering.corpus.keys[clustering.speakers.argmin()]}.mp4"
+    gone.unlink()
+    assert gone.name in speakers("faces", work, tmp_path / "sheet.png", "--speakers", 1, status=1)
+    assert (tmp_path / "sheet.png").read_bytes() == sheet
     assert "not an ONNX model" in speakers(
         "embed", tmp_path, tmp_path / "other", "--model", videos[0], status=1
     )

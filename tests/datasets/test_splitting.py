@@ -54,9 +54,10 @@ def test_the_seed_decides_and_the_order_does_not(speakers):
     assert drawn(shuffled, speakers) == drawn(utterances, speakers) != drawn(utterances, speakers, seed=1)
 
 
+@pytest.mark.parametrize("field", ["mixture", "target", "audio"])
 @pytest.mark.parametrize("speakers", ["within", "ignore"])
-def test_the_targets_of_a_mixture_stay_together(speakers):
-    splits = drawn([u | {"mixture": u["id"][2:]} for u in spoken(30, 30)], speakers)
+def test_utterances_that_share_a_sound_stay_together(speakers, field):
+    splits = drawn([u | {field: u["id"][2:]} for u in spoken(30, 30)], speakers)
     assert all(splits[f"0/{n}"] == splits[f"1/{n}"] for n in range(30))
     assert Counter(splits.values()) == {"sample": 6, "public": 24, "private": 30}
 
@@ -74,7 +75,7 @@ def telling(tmp_path):
 
 def test_opaque_ids_tell_nothing_and_the_key_undoes_them(telling, tmp_path):
     for name, options in {"plain": [], "one": ["--opaque-ids"], "two": ["--opaque-ids"]}.items():
-        reported("dataset", "split", telling, tmp_path / name, *options)
+        reported("dataset", "split", telling, tmp_path / name, "--seed=0", *options)
     old, plain, one, two = (manifest_of(tmp_path / name) for name in ("old", "plain", "one", "two"))
     assert one.keys().isdisjoint(two) and list(one) == sorted(one)
     assert not any("secret" in path.name or "ids" in path.name for path in (tmp_path / "one").rglob("*"))
@@ -108,6 +109,14 @@ def test_every_missing_file_is_named(telling, tmp_path):
     for name in (names := ("secret3.wav", "secret7.wav")):
         (telling / name).unlink()
     assert all(name in avboard("dataset", "split", telling, tmp_path / "new").stderr for name in names)
+
+
+def test_only_the_printed_seed_repeats_the_default_draw(tmp_path):
+    old = write_set(tmp_path / "old", spoken(100))
+    seed = reported("dataset", "split", old, tmp_path / "one")["seed"]
+    reported("dataset", "split", old, tmp_path / "two")
+    assert seed in avboard("dataset", "split", old, tmp_path / "again", "--seed", seed).stdout
+    assert manifest_of(tmp_path / "again") == manifest_of(tmp_path / "one") != manifest_of(tmp_path / "two")
 
 
 def test_splitting_again_says_what_was_open(tmp_path):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
-import soundfile
 from av.container import InputContainer, OutputContainer
 from av.filter import Graph
 from av.video.frame import PictureType
@@ -16,7 +15,8 @@ from av.video.frame import PictureType
 from evaluator.datasets.alignment.correlation import RATE
 from evaluator.datasets.alignment.matching import Place
 from evaluator.datasets.alignment.media import Samples, bad_file, opened, origin, picture_of
-from evaluator.datasets.alignment.recordings import Recording, whole_file
+from evaluator.datasets.alignment.recordings import Recording
+from evaluator.datasets.writing import whole_file
 from evaluator.readers.video import FRAME_RATE, MOUTH_SIZE
 
 TICK = Fraction(1, FRAME_RATE)
@@ -56,11 +56,6 @@ class Crop(NamedTuple):
 def upright_size(path: Path) -> tuple[int, int]:
     frame = next(frames_from(path, 0))
     return (frame.height, frame.width) if frame.rotation % 180 == 90 else (frame.width, frame.height)
-
-
-def write_sound(samples: Samples, target: Path) -> None:
-    with whole_file(target) as partial:
-        soundfile.write(partial, samples, RATE)
 
 
 def write_pictures(

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from evaluator.datasets.alignment.cutting import FACE, Crop, upright_size, write_pictures, write_sound
+from evaluator.datasets.alignment.correlation import RATE
+from evaluator.datasets.alignment.cutting import FACE, Crop, upright_size, write_pictures
 from evaluator.datasets.alignment.ledger import Ledger, State
 from evaluator.datasets.alignment.matching import Place
 from evaluator.datasets.alignment.media import bad_file
@@ -12,7 +13,7 @@ from evaluator.datasets.alignment.recordings import Recording
 from evaluator.datasets.alignment.shares import Shares, shares_of
 from evaluator.datasets.alignment.steps import Steps
 from evaluator.datasets.faults import Faults
-from evaluator.datasets.writing import new_folder, write_manifest
+from evaluator.datasets.writing import new_folder, write_manifest, write_sound
 from evaluator.messages import Refusal, quote
 from evaluator.testset import MEDIA_FIELDS, Utterance
 
@@ -44,7 +45,7 @@ def write_test_set(
         fields = ["audio", *(["face"] if recording.filmed else []), *(["video"] if crop else [])]
         return {field: f"{field}/{name}.{SUFFIXES[field]}" for field in fields}
 
-    with new_folder(target, resumable=True) as folder:
+    with new_folder(target, resumed_by="align write") as folder:
         files = [files_of(*each) for each in accepted]
 
         def cut(row: int) -> None:
@@ -53,7 +54,7 @@ def write_test_set(
             paths = {field: folder / name for field, name in files[row].items()}
             if all(path.exists() for path in paths.values()):
                 return
-            write_sound(recording.excerpt(place.start, place.length), paths["audio"])
+            write_sound(paths["audio"], recording.excerpt(place.start, place.length), RATE)
             if recording.filmed:
                 write_pictures(
                     recording, place, {paths["face"]: FACE} | ({paths["video"]: crop.look} if crop else {})

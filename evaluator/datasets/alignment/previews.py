@@ -4,14 +4,16 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from evaluator.datasets.alignment.cutting import PREVIEW, write_pictures, write_sound
+from evaluator.datasets.alignment.correlation import RATE
+from evaluator.datasets.alignment.cutting import PREVIEW, write_pictures
 from evaluator.datasets.alignment.ledger import Candidate, Ledger
 from evaluator.datasets.alignment.searching import labelled_sound
+from evaluator.datasets.writing import write_sound
 
 
 def labelled_preview(ledger: Ledger, candidate: Candidate) -> Path:
     if not (path := ledger.folder / f"previews/{candidate.id}-labelled.wav").exists():
-        write_sound(labelled_sound(ledger.inputs, candidate.utterance), path)
+        write_sound(path, labelled_sound(ledger.inputs, candidate.utterance), RATE)
     return path
 
 
@@ -26,5 +28,5 @@ def found_preview(ledger: Ledger, candidate: Candidate) -> Path:
             if recording.filmed:
                 write_pictures(recording, place, {path: PREVIEW}, sound)
             else:
-                write_sound(sound, path)
+                write_sound(path, sound, RATE)
     return path

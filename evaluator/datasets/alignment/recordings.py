@@ -1,36 +1,22 @@
 """The long recordings: which belong to a speaker, and their sound, decoded once into the work folder."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from secrets import token_hex
 
 import numpy as np
 
 from evaluator.datasets.alignment.correlation import RATE, Correlator, filterbanks
 from evaluator.datasets.alignment.media import Samples, bad_file, filmed_seconds, sound_of
+from evaluator.datasets.writing import whole_file
 from evaluator.messages import Refusal, quote
 
 BYTES_A_SAMPLE = 2
 VIDEO_SUFFIXES = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts webm wmv"
 AUDIO_SUFFIXES = "aac aif aiff amr flac m4a mp3 ogg opus wav wma"
 SUFFIXES = frozenset(f".{suffix}" for suffix in f"{VIDEO_SUFFIXES} {AUDIO_SUFFIXES}".split())
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which takes the name only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{token_hex(8)}{path.suffix}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

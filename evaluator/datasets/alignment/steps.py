@@ -1,11 +1,13 @@
 """Runs one step over many items, in parallel, with its progress shown and its faults gathered."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from evaluator.datasets.faults import Faults
+from evaluator.datasets.tracking import UNSHOWN, tracked
 from evaluator.extraction.pool import map_rows
+from evaluator.progress import Progress
 
 Item = TypeVar("Item")
 
@@ -13,8 +15,7 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Steps:
     jobs: int = 1
-    # Takes the results as they come, their number and a label.
-    shown: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda results, count, label: results
+    progress: Progress = UNSHOWN
 
     def run(self, label: str, work: Callable[[Item], object], items: Sequence[Item]) -> Faults:
         def attempt(row: int) -> Faults:
@@ -25,5 +26,5 @@ class Steps:
                     faults.add("file_error", "%(error)s.", error=str(error))
             return faults
 
-        results = self.shown(map_rows(attempt, range(len(items)), self.jobs), len(items), label)
+        results = tracked(self.progress, map_rows(attempt, range(len(items)), self.jobs), len(items), label)
         return Faults(fault for faults in results for fault in faults)

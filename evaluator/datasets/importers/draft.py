@@ -8,7 +8,7 @@ from shutil import rmtree
 
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.inspecting import inspect_media
-from evaluator.datasets.placing import place_media, plain_suffix, refusing_disk_errors
+from evaluator.datasets.placing import place_media, plain_suffix
 from evaluator.datasets.writing import new_folder, write_manifest
 from evaluator.messages import printable, quote, quote_first
 from evaluator.progress import Progress
@@ -112,7 +112,7 @@ class Draft:
 
 
 def import_test_set(read: Callable[[Draft], None], target: Path, jobs: int, progress: Progress) -> Imported:
-    with refusing_disk_errors(target), new_folder(target) as folder:
+    with new_folder(target) as folder:
         (scratch := folder / "scratch").mkdir()
         read(draft := Draft(scratch, progress))
         if not draft.utterances and not draft.faults:

@@ -8,6 +8,7 @@ import soundfile
 from evaluator.datasets.importers.draft import Draft, Entry
 from evaluator.datasets.importers.finding import child, children, listed_file
 from evaluator.datasets.inspecting import is_file, missing_file
+from evaluator.datasets.writing import write_sound
 from evaluator.messages import quote
 from evaluator.protocols.base import Stage
 
@@ -97,6 +98,5 @@ def _cut(draft: Draft, whole: Path, segment: re.Match[str], place: str) -> Path 
         draft.fault(whole, "the recording is damaged or not audio.")
         return None
     piece = draft.scratch_file(place, "piece.wav")
-    with piece.open("wb") as output:
-        soundfile.write(output, samples[:, int(segment[4])] if segment[4] else samples, rate, subtype)
+    write_sound(piece, samples[:, int(segment[4])] if segment[4] else samples, rate, subtype)
     return piece

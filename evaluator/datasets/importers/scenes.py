@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from evaluator.datasets.importers.draft import Draft
-from evaluator.messages import Refusal, printable, quote
+from evaluator.messages import Refusal, printable, quote, quote_first
 from evaluator.readers.manifest import KNOWN_FIELDS
 
 GROUPS = ("scenario", "near_speakers", "overlap")
@@ -16,6 +16,9 @@ LABELS = ("speaker", "text", "language")
 SCENARIOS = ("small_meeting", "medium_indoor", "large_public", "outdoor")
 MOST_NAMES_SHOWN = 40
 DEEPEST_KEY = 8
+# Python's json writes these, as for the SIR of a clip with no interferer. Strings are matched to be kept.
+_NOT_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN|-?Infinity')
+_NUMBER = re.compile(r"\s*-?(\d{1,9}\.?\d*|\.\d+)\s*")
 
 
 def listing(names: list[str]) -> str:
@@ -24,7 +27,7 @@ def listing(names: list[str]) -> str:
 
 def parse_json(text: str, place: str) -> Any:
     try:
-        return orjson.loads(text)
+        return orjson.loads(_NOT_NUMBER.sub(lambda match: match[1] or "null", text))
     except orjson.JSONDecodeError as error:
         template = "%(place)s: not valid JSON at line %(line)s, column %(column)s."
         raise Refusal(
@@ -41,6 +44,7 @@ class Scenes:
     _keys_seen: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
+        self.scenarios = {_scenario_name(old): _scenario_name(new) for old, new in self.scenarios.items()}
         for name in self.keys:
             if name not in LABELS and (not name or name.lower() in KNOWN_FIELDS):
                 raise Refusal("bad_field", "%(name)s cannot come from the metadata.", name=quote(name))
@@ -56,13 +60,16 @@ class Scenes:
             value = flat.get(key)
             if name == "near_speakers" and isinstance(value, list):
                 value = len(value)
+            # As text, an overlap would get no bins, and so a group for each clip.
+            if name in ("near_speakers", "overlap") and isinstance(value, str) and _NUMBER.fullmatch(value):
+                value = int(value) if value.isdecimal() else float(value)
             if isinstance(value, list | dict):
                 draft.fault(place, f"{quote(key)} is not text or a number. Choose another with --field.")
             elif value is not None and value != "":
                 found[name] = str(value) if name in LABELS else value
         if "scenario" in found:
-            written = str(found["scenario"])
-            found["scenario"] = self.scenarios.get(written, re.sub(r"[\s-]+", "_", written.strip().lower()))
+            name = _scenario_name(str(found["scenario"]))
+            found["scenario"] = self.scenarios.get(name, name)
         return found
 
     def review(self, draft: Draft) -> None:
@@ -78,6 +85,12 @@ class Scenes:
             elif 0 < len(lacking) < len(utterances) and (name in self.keys or name == "speaker"):
                 for id_ in lacking:
                     draft.fault(id_, f"its metadata has no {quote(self.keys.get(name, name))}.")
+            elif 0 < len(lacking) < len(utterances):
+                draft.notices.append(f"Clips have no {name} ({len(lacking):,}): {quote_first(lacking)}")
+        worded = [u["id"] for u in utterances if isinstance(u.get("overlap"), str)]
+        if any(isinstance(u.get("overlap"), int | float) for u in utterances):
+            for id_ in worded:
+                draft.fault(id_, "its overlap is text, and others' are numbers. Give a number or null.")
         if absent := [name for name in GROUPS if not any(name in utterance for utterance in utterances)]:
             remedy = f"Map each with --field {absent[0]}=KEY. {keys}" if keys else "They come from metadata."
             draft.notices.append(f"There are no groups by {', '.join(absent)}. {remedy}")
@@ -86,6 +99,10 @@ class Scenes:
                 f"The protocol's scenarios are {', '.join(SCENARIOS)}. "
                 f"Rename others with --scenario OLD=NEW: {listing(others)}"
             )
+
+
+def _scenario_name(written: str) -> str:
+    return re.sub(r"[\s-]+", "_", written.strip().lower())
 
 
 def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -46,7 +46,7 @@ class Cast:
             for speaker, spoken in _by_speaker(sources.speech).items()
             if len(spoken) > 1
         }
-        # Entrants are given the enrollments, so one that played in a scene would give its clean signal away.
+        # Similarity to an enrollment should measure the voice, and not that it is the very recording.
         withheld = {speech.sound.digest for speech in self.enrollments.values()}
         self.targets = [speech for speech in sources.speech if speech.sound.digest not in withheld]
         others = [

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.signal import oaconvolve
+from numpy.typing import NDArray
+from scipy import fft
 
 from evaluator.datasets.simulation.casting import Cast, Scene
 from evaluator.datasets.simulation.responses import Channels, arrival, diffuse, impulse_responses
@@ -28,6 +30,7 @@ EVENT_SEARCH_SAMPLES = 10 * RATE
 FADE_SAMPLES = RATE // 100
 SHORTEST_SPAN = RATE // 5
 TRIES_FOR_SOUND = 100
+SMALLEST_FFT = 8192
 
 
 @dataclass(frozen=True)
@@ -76,18 +79,18 @@ def mix(scene: Scene, cast: Cast) -> Mix:
     total = scene.target.sound.length
     unplayed = zip(room.sources, responses, strict=True)
 
-    def play(signal: Signal, sources: list[str], start: int = 0) -> Part:
-        """From the next of the room's sources, so that its direct sound arrives at `start`."""
-        position, response = next(unplayed)
-        wet = reverberate(signal, response)[:, arrival(room, position) :]
-        heard = np.zeros((MICROPHONES, total), np.float32)
-        heard[:, start : start + wet.shape[1]] = wet[:, : total - start]
-        return Part(heard, start, len(signal), sources)
+    def play(signals: Sequence[Signal], sources: list[str], start: int = 0) -> Part:
+        """From the next of the room's sources, so that the direct sound of each arrives at `start`."""
+        placed = [(arrival(room, position), each) for position, each in islice(unplayed, len(signals))]
+        latest = max(delay for delay, _ in placed)
+        wet = reverberate(signals, [_delayed(each, latest - delay) for delay, each in placed])
+        heard = _delayed(wet[:, latest : latest + total - start], start, total)
+        return Part(heard, start, len(signals[0]), sources)
 
     def somewhere(length: int, start: int = 0, within: int = total) -> int:
         return start + int(random.integers(within - length, endpoint=True))
 
-    target = play(_unit_power(scene.target.sound.read()), [scene.target.sound.name])
+    target = play([_unit_power(scene.target.sound.read())], [scene.target.sound.name])
     voices = cast.voices(scene.target, len(room.near), len(room.far), random)
 
     near: list[Part] = []
@@ -99,20 +102,18 @@ def mix(scene: Scene, cast: Cast) -> Mix:
         length = max(SHORTEST_SPAN, round(within * random.uniform(*shares)))
         signal, names = _excerpt(voice, length, random)
         near.append(
-            play(_faded(signal), names, somewhere(length, start, within)).under(target, NEAR_SIR, random)
+            play([_faded(signal)], names, somewhere(length, start, within)).under(target, NEAR_SIR, random)
         )
 
-    crowd, crowd_names = np.zeros_like(target.heard), []
-    for voice in voices[len(room.near) :]:
-        speaker = play(*_excerpt(voice, total, random))
-        crowd += speaker.heard
-        crowd_names += speaker.sources
-    far = Part(crowd, 0, total, crowd_names).under(target, FAR_SIR, random) if room.far else None
+    far = None
+    if crowd := [_excerpt(voice, total, random) for voice in voices[len(room.near) :]]:
+        names = [name for _, spoken in crowd for name in spoken]
+        far = play([signal for signal, _ in crowd], names).under(target, FAR_SIR, random)
 
     events = []
     for _ in room.events:
         signal, name = _event(cast.events, min(total, round(RATE * random.uniform(*EVENT_SECONDS))), random)
-        events.append(play(signal, [name], somewhere(len(signal))).under(target, EVENT_SNR, random))
+        events.append(play([signal], [name], somewhere(len(signal))).under(target, EVENT_SNR, random))
 
     sound = _any(cast.noises, random)
     stretches = np.array([_excerpt([sound], total, random)[0] for _ in range(MICROPHONES)], np.float32)
@@ -120,8 +121,28 @@ def mix(scene: Scene, cast: Cast) -> Mix:
     return Mix(room, responses, target, near, far, noise, events)
 
 
-def reverberate(signal: Signal, response: Channels) -> Channels:
-    return np.asarray(oaconvolve(signal.astype(np.float32)[None], response, axes=1))
+def reverberate(signals: Sequence[Signal], responses: Sequence[Channels]) -> Channels:
+    """The sum of equally long signals, each convolved with its response.
+
+    By overlap-add. Unlike SciPy's, it sums the spectra, so a crowd takes one inverse transform.
+    """
+    length, taps = len(signals[0]), max(response.shape[1] for response in responses)
+    size = max(1 << (2 * taps - 1).bit_length(), SMALLEST_FFT)
+    blocks = -(-length // (step := size - taps))
+    spectra = np.zeros((MICROPHONES, blocks, size // 2 + 1), np.complex64)
+    for signal, response in zip(signals, responses, strict=True):
+        pieces = _delayed(signal[None], 0, blocks * step).reshape(blocks, step)
+        spectra += fft.rfft(response, size)[:, None] * fft.rfft(pieces, size)
+    wet = np.zeros((MICROPHONES, blocks * step + taps), np.float32)
+    for block, heard in enumerate(fft.irfft(spectra, size).swapaxes(0, 1)):
+        wet[:, block * step : block * step + size] += heard
+    return wet[:, : length + taps - 1]
+
+
+def _delayed(channels: NDArray[np.floating], by: int, length: int | None = None) -> Channels:
+    delayed = np.zeros((len(channels), length or by + channels.shape[1]), np.float32)
+    delayed[:, by : by + channels.shape[1]] = channels
+    return delayed
 
 
 def _any(sounds: Sequence[Sound], random: Generator) -> Sound:
@@ -168,5 +189,8 @@ def _unit_power(signal: Signal) -> Signal:
 
 
 def _faded(signal: Signal) -> Signal:
-    from_start = np.arange(1, len(signal) + 1)
-    return np.asarray(signal * (np.minimum(from_start, from_start[::-1]) / FADE_SAMPLES).clip(max=1))
+    ramp = np.arange(1, min(len(signal) // 2, FADE_SAMPLES) + 1) / FADE_SAMPLES
+    faded = signal.copy()
+    faded[: len(ramp)] *= ramp
+    faded[::-1][: len(ramp)] *= ramp
+    return faded

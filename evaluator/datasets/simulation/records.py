@@ -1,16 +1,16 @@
 """What a run leaves for the organizer alone, and for a later run that resumes it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from evaluator.datasets.writing import write_whole
 from evaluator.messages import Refusal
 
 SETTINGS = "settings"
 # Raise it when the same seed would give other scenes, so that no set is made half by each method.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 def record_path(folder: Path, name: str) -> Path:
@@ -19,12 +19,6 @@ def record_path(folder: Path, name: str) -> Path:
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
     write_whole(path, orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    (partial := path.with_name(f"{os.getpid()}.partial")).write_bytes(data)
-    partial.replace(path)
 
 
 def begun_settings(folder: Path) -> dict[str, Any]:
@@ -47,6 +41,6 @@ def begin_or_resume(folder: Path, settings: dict[str, Any]) -> None:
             "Resume it with those that it had, or remove that folder to start again."
         )
         raise Refusal("other_settings", template, path=str(folder), changed=", ".join(changed))
-    for partial in folder.glob("*/*.partial"):
+    for partial in folder.glob("*/.*"):
         partial.unlink()
     write_record(record_path(folder, SETTINGS), settings)

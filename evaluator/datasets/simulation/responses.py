@@ -61,7 +61,9 @@ def arrival(room: Room, source: Points) -> int:
 def diffuse(unrelated: Channels) -> Channels:
     """Gives the channels the coherence of sound that comes from all sides. The first stays as it is."""
     size = 1 << (length := unrelated.shape[1]).bit_length()
-    spectra = np.einsum("ijf,jf->if", _coherence_factors(size), fft.rfft(unrelated, size))
+    # As pairs of floats, since the factors are real.
+    pairs = np.einsum("ijf,jf->if", _coherence_factors(size), fft.rfft(unrelated, size).view(np.float32))
+    spectra = pairs.view(np.complex64)
     return np.asarray(fft.irfft(spectra, size)[:, :length])
 
 
@@ -70,7 +72,7 @@ def _coherence_factors(size: int) -> Channels:
     gaps = MICROPHONE_SPACING * np.subtract.outer(*2 * [np.arange(MICROPHONES)])
     coherence = np.sinc(2 * fft.rfftfreq(size, 1 / RATE)[:, None, None] * gaps / SOUND_SPEED)
     factors = np.linalg.cholesky(coherence + 1e-9 * np.eye(MICROPHONES))
-    return np.ascontiguousarray(np.moveaxis(factors, 0, -1), np.float32)
+    return np.ascontiguousarray(np.moveaxis(factors, 0, -1), np.float32).repeat(2, axis=-1)
 
 
 def _tail(room: Room, source: Points, random: Generator) -> Channels:

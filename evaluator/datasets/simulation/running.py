@@ -1,27 +1,26 @@
 """Makes a whole set of scenes: seeded, in parallel, and from where an interrupted run stopped."""
 
-import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from evaluator.datasets.faults import Faults
+from evaluator.datasets.seeds import secret_seed
 from evaluator.datasets.simulation.casting import Cast, Scene, Seed
+from evaluator.datasets.simulation.mixing import mix
 from evaluator.datasets.simulation.records import begin_or_resume, begun_settings, record_path
+from evaluator.datasets.simulation.saving import save_scene, saved_utterance
 from evaluator.datasets.simulation.scenarios import RATE, SCENARIOS
 from evaluator.datasets.simulation.sources import Runner, read_sources
+from evaluator.datasets.tracking import tracked
 from evaluator.datasets.writing import new_folder, write_manifest
 from evaluator.extraction.pool import map_rows, usable_cores
 from evaluator.messages import Refusal, quote
 from evaluator.progress import Progress
-from evaluator.protocols.base import Stage
 from evaluator.testset import Utterance
 
-SECRET_BITS = 128
 LIBRARIES = ("numpy", "scipy", "pyroomacoustics", "soxr")
 
 
@@ -39,18 +38,15 @@ def simulate(
     say: Callable[[str], object] = id,
 ) -> dict[str, Any]:
     """Without a seed, it takes that of the run that it resumes, or draws a secret one."""
-    if not find_spec("pyroomacoustics"):
-        template = "Simulating needs pyroomacoustics. Install it with: pip install 'avboard[datasets]'"
-        raise Refusal("no_simulator", template)
     if output.resolve().is_relative_to(noises.resolve()):
         template = "%(path)s is among the noises, so its scenes would become noises. Choose another place."
         raise Refusal("output_in_input", template, path=str(output))
     kinds = _known(scenarios)
     run = _runner(jobs or usable_cores(), progress or Progress())
-    with new_folder(output, resumable=True) as folder, _writing(folder):
+    with new_folder(output, resumed_by="simulate") as folder:
         sources = read_sources(speech, noises, interferers, run, faults := Faults())
         if seed is None:
-            seed = int(begun_settings(folder).get("seed") or secrets.randbits(SECRET_BITS))
+            seed = int(begun_settings(folder).get("seed") or secret_seed())
         cast = Cast(sources, Seed(seed))
         if not faults:
             _check_cast(cast, kinds, faults)
@@ -78,10 +74,6 @@ def simulate(
 
 
 def _make(folder: Path, planned: list[Scene], left: list[Scene], cast: Cast, run: Runner) -> list[Utterance]:
-    # Only now is pyroomacoustics known to be there.
-    from evaluator.datasets.simulation.mixing import mix
-    from evaluator.datasets.simulation.saving import save_scene, saved_utterance
-
     list(run("Simulating", lambda row: save_scene(folder, left[row], mix(left[row], cast), cast), len(left)))
     return [saved_utterance(folder, scene) for scene in sorted(planned, key=lambda scene: scene.id)]
 
@@ -107,23 +99,4 @@ def _check_cast(cast: Cast, kinds: Sequence[str], faults: Faults) -> None:
 
 
 def _runner(jobs: int, progress: Progress) -> Runner:
-    def run(label: str, work: Callable[[int], Any], total: int) -> Iterator[Any]:
-        progress.start(Stage(label, label, ()), total)
-        for result in map_rows(work, range(total), jobs):
-            progress.advance(1)
-            yield result
-
-    return run
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        template = "Cannot write in %(path)s: %(reason)s. Correct that, and run the same command to resume."
-        raise Refusal("unwritable", template, path=str(folder), reason=str(error.strerror)) from None
-    finally:
-        # A run that was refused before it wrote anything leaves nothing.
-        with suppress(OSError):
-            folder.rmdir()
+    return lambda label, work, total: tracked(progress, map_rows(work, range(total), jobs), total, label)

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import orjson
-import soundfile
-from numpy.typing import NDArray
 
 from evaluator.datasets.simulation.casting import Cast, Scene
 from evaluator.datasets.simulation.mixing import Mix
-from evaluator.datasets.simulation.records import record_path, write_record, write_whole
+from evaluator.datasets.simulation.records import record_path, write_record
 from evaluator.datasets.simulation.scenarios import RATE
+from evaluator.datasets.writing import write_sound, write_whole
 from evaluator.readers.video import write_without_sound
 from evaluator.testset import Utterance
 
@@ -30,7 +29,7 @@ def save_scene(folder: Path, scene: Scene, mixed: Mix, cast: Cast) -> None:
     peak = max(abs(signal).max() for signal in signals.values())
     gain = min(MIXTURE_RMS / np.sqrt(np.mean(mixture[0] ** 2)), HIGHEST_PEAK / peak)
     for name, signal in signals.items():
-        write_whole(folder / name, _flac(signal * gain))
+        write_sound(folder / name, signal * gain, RATE)
     for field, path in scene.target.videos.items():
         media[field] = f"{field}/{scene.id}{path.suffix.lower()}"
         write_without_sound(path, video := BytesIO())
@@ -39,7 +38,7 @@ def save_scene(folder: Path, scene: Scene, mixed: Mix, cast: Cast) -> None:
         media["enrollment"] = f"enrollment/{cast.seed.name('enrollment', enrollment.speaker)}.flac"
         if not (path := folder / media["enrollment"]).exists():
             dry = enrollment.sound.read()
-            write_whole(path, _flac(dry * min(1, HIGHEST_PEAK / abs(dry).max())))
+            write_sound(path, dry * min(1, HIGHEST_PEAK / abs(dry).max()), RATE)
 
     source = scene.target.utterance
     carried = {field: source[field] for field in CARRIED_FIELDS if field in source}
@@ -73,8 +72,3 @@ def _drawn_values(mixed: Mix) -> dict[str, Any]:
         **({"far_sir": mixed.far.below_target} if mixed.far else {}),
         "snr": mixed.noise.below_target,
     }
-
-
-def _flac(signal: NDArray[np.floating]) -> bytes:
-    soundfile.write(flac := BytesIO(), signal, RATE, "PCM_16", format="FLAC")
-    return flac.getvalue()

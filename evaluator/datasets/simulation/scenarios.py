@@ -76,8 +76,9 @@ def draw_room(scenario: Scenario, random: Generator) -> Room:
             if abs(rise) > distance:
                 continue
             point: Points = first + np.sqrt(distance**2 - rise**2) * _heading(random) + [0, 0, rise]
-            gaps = [*point, *(size - point), *(np.linalg.norm(point - other) for other in taken)]
-            if min(gaps) >= SOURCE_CLEARANCE:
+            if min(*point, *(size - point)) < SOURCE_CLEARANCE:
+                continue
+            if not taken or np.linalg.norm(point - taken, axis=1).min() >= SOURCE_CLEARANCE:
                 taken.append(point)
                 return point
 

@@ -14,6 +14,7 @@ import orjson
 import soundfile
 
 from evaluator.datasets.faults import Faults
+from evaluator.datasets.inspecting import digest_of
 from evaluator.datasets.simulation.scenarios import RATE
 from evaluator.messages import Refusal, printable, quote
 from evaluator.readers.manifest import read_test_set
@@ -138,7 +139,7 @@ def _sound(name: str, path: Path, faults: Faults) -> Sound | None:
         try:
             blocks = soundfile.blocks(path, SAMPLES_AT_ONCE, dtype="float32", always_2d=True)
             peak = np.max([0, *(abs(block[:, 0]).max() for block in blocks)])
-            sound = Sound(printable(name), path, shape_of(path), _digest(path))
+            sound = Sound(printable(name), path, shape_of(path), digest_of(path))
         except (OSError, ValueError, soundfile.SoundFileError):
             raise _undecodable(path) from None
         if 0 < peak < np.inf:
@@ -173,7 +174,7 @@ def _speech(test_set: TestSet, fields: Sequence[str], utterance: Utterance, faul
     if faults or sound is None:
         return None
     labels = orjson.dumps(utterance, option=orjson.OPT_SORT_KEYS).decode()
-    return Speech(utterance, sound, videos, "".join([labels, sound.digest, *map(_digest, videos.values())]))
+    return Speech(utterance, sound, videos, "".join([labels, sound.digest, *map(digest_of, videos.values())]))
 
 
 def _require_in_step(video_seconds: float, sound: Sound | None) -> None:
@@ -181,11 +182,6 @@ def _require_in_step(video_seconds: float, sound: Sound | None) -> None:
         template = "The video of %(id)s lasts %(video)s s and its audio %(audio)s s. Cut both to one span."
         seconds = {"video": f"{video_seconds:.2f}", "audio": f"{sound.shape.seconds:.2f}"}
         raise Refusal("video_out_of_step", template, id=quote(sound.name), **seconds)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _undecodable(path: Path) -> Refusal:

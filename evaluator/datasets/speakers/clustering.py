@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array, load_npz, save_npz
 
-from evaluator.datasets.speakers.corpus import NOT_ARRAYS, Corpus, Mask, reading, replacing
+from evaluator.datasets.speakers.corpus import NOT_ARRAYS, Corpus, Mask, reading
 from evaluator.datasets.speakers.links import Floats, Rows, dbscan, find_links, least_distances
-from evaluator.datasets.speakers.tracking import UNSHOWN
+from evaluator.datasets.tracking import UNSHOWN
+from evaluator.datasets.writing import whole_file
 from evaluator.messages import Refusal, quote_first
 from evaluator.progress import Progress
 
@@ -55,11 +56,11 @@ class Clustering:
 
     def save(self, work: Path) -> None:
         corpus = self.corpus
-        with replacing(work / CLIPS_NAME) as file:
+        with whole_file(work / CLIPS_NAME) as partial, partial.open("wb") as file:
             file.write(b"clip\tlist\tspeaker\tseconds\n")
             rows = zip(corpus.keys, corpus.lists, self.speakers, corpus.seconds, strict=True)
             file.writelines("{}\t{}\t{}\t{:.2f}\n".format(*row).encode() for row in rows)
-        with replacing(work / CLUSTERING_NAME) as file:
+        with whole_file(work / CLUSTERING_NAME) as file:
             np.savez(file, speakers=self.speakers, distance=self.distance, min_clips=self.min_clips)
 
     @classmethod
@@ -77,7 +78,7 @@ def cluster(
         reach = round(REACH * distance, 6)
         _require_spread(corpus.vectors, reach)
         links = find_links(corpus.vectors, reach, min_clips, jobs, progress)
-        with replacing(work / f"links-{min_clips}-{reach}.npz") as file:
+        with whole_file(work / f"links-{min_clips}-{reach}.npz") as file:
             save_npz(file, links)
     speakers = _numbered(dbscan(links, distance, min_clips), corpus)
     (clustering := Clustering(corpus, speakers, distance, min_clips)).save(work)

@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.datasets.placing import refusing_disk_errors
 from evaluator.datasets.speakers.faces import Crop
 from evaluator.datasets.speakers.links import Floats
 from evaluator.messages import Refusal
@@ -81,13 +79,3 @@ def reading(path: Path, command: str) -> Iterator[np.lib.npyio.NpzFile]:
     except NOT_ARRAYS:
         template = "%(path)s is missing or damaged. Run `avboard dataset speakers %(command)s` to make it."
         raise Refusal("no_work", template, path=str(path), command=command) from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """The file is the old one or the new one, never a part."""
-    unfinished = path.with_name(f"{path.name}.unfinished")
-    with refusing_disk_errors(path):
-        with unfinished.open("wb") as file:
-            yield file
-        unfinished.replace(path)

@@ -1,6 +1,5 @@
 """Makes the work folder, from a face model or from ready embeddings."""
 
-import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,16 +11,15 @@ from numpy.typing import NDArray
 
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.importers.draft import Draft
-from evaluator.datasets.importers.finding import child, children
-from evaluator.datasets.importers.lrs2 import CLIP_ID
-from evaluator.datasets.inspecting import is_file
-from evaluator.datasets.placing import refusing_disk_errors
+from evaluator.datasets.importers.finding import child
+from evaluator.datasets.importers.lrs2 import clips_root, listed_clips
+from evaluator.datasets.inspecting import digest_of, is_file
 from evaluator.datasets.speakers.corpus import LISTS, MAIN, NOT_ARRAYS, PRETRAIN, Corpus, key_of, video_of
 from evaluator.datasets.speakers.faces import Crop, FaceModel, read_faces, read_seconds
 from evaluator.datasets.speakers.links import Floats, Rows
 from evaluator.datasets.speakers.sheets import draw, evenly
-from evaluator.datasets.speakers.tracking import UNSHOWN, tracked
-from evaluator.datasets.writing import new_folder
+from evaluator.datasets.tracking import UNSHOWN, tracked
+from evaluator.datasets.writing import new_folder, write_whole
 from evaluator.extraction.pool import map_rows
 from evaluator.messages import Message, Refusal, quote, quote_first
 from evaluator.progress import Progress
@@ -49,7 +47,7 @@ def from_model(path: Path, crop: Crop, frames: int, raw_pixels: bool | None = No
         faces, seconds = read_faces(video, crop, frames, model.side)
         return model.embed(faces), seconds
 
-    return Source(f"model {_digest(path)}, {crop}, {frames} frames, raw {model.raw_pixels}", crop, measure)
+    return Source(f"model {digest_of(path)}, {crop}, {frames} frames, raw {model.raw_pixels}", crop, measure)
 
 
 def from_file(path: Path, crop: Crop) -> Source:
@@ -81,7 +79,7 @@ def from_file(path: Path, crop: Crop) -> Source:
             )
         return vectors[row_of[key]], read_seconds(video)
 
-    return Source(f"embeddings {_digest(path)}", crop, measure)
+    return Source(f"embeddings {digest_of(path)}", crop, measure)
 
 
 def embed(
@@ -93,7 +91,7 @@ def embed(
     progress: Progress = UNSHOWN,
 ) -> Corpus:
     faults = Faults()
-    root = children(lrs2).get("mvlrs_v1", lrs2)
+    root = clips_root(lrs2)
     list_of = _read_lists(Draft(work, progress, faults=faults), lrs2, lists)
     keys = list(list_of)
     # What is quick to find is told before hours of work, together with the other faults of the files.
@@ -103,15 +101,13 @@ def embed(
                 read_seconds(video_of(root, key))
         faults.refuse_if_any()
 
-    with refusing_disk_errors(work), new_folder(work, resumable=True) as folder:
+    with new_folder(work, resumed_by="speakers embed") as folder:
         with closing(_open_journal(folder, f"{root.resolve()}, {source.settings}")) as journal:
             sample: Rows = evenly(np.arange(len(keys)))
             videos = [(video_of(root, keys[row]), "") for row in sample]
-            draw(
-                {"Each face should fill its square, from brow to chin": videos},
-                source.crop,
-                folder / CROPS_NAME,
-            )
+            sheet = {"Each face should fill its square, from brow to chin": videos}
+            # Its faults are found again, with all the others.
+            write_whole(folder / CROPS_NAME, draw(sheet, source.crop, Faults()))
             _fill(journal, root, keys, source, jobs, progress)
             vectors, seconds = _read_journal(journal, keys)
         corpus = Corpus(root.resolve(), source.crop, keys, np.array(list(list_of.values())), seconds, vectors)
@@ -127,19 +123,10 @@ def _read_lists(draft: Draft, lrs2: Path, names: Sequence[str]) -> dict[str, str
     list_of: dict[str, str] = {}
     for name in filter(names.__contains__, LISTS):
         with draft.faults.gathered():
-            for written, entry in (draft.read_table(child(lrs2, f"{name}.txt")) or {}).items():
-                if not (match := CLIP_ID.fullmatch(written.replace("\\", "/"))):
-                    draft.fault(
-                        entry.place, f"{quote(written)} is not <video>/<clip>, then a space or nothing."
-                    )
-                elif (first := list_of.setdefault(key_of(name, match[1]), name)) != name:
-                    draft.fault(entry.place, f"{quote(written)} is on the {first} list too. Keep it on one.")
+            for id_, entry in listed_clips(draft, child(lrs2, f"{name}.txt")):
+                if (first := list_of.setdefault(key_of(name, id_), name)) != name:
+                    draft.fault(entry.place, f"{quote(id_)} is on the {first} list too. Keep it on one.")
     return list_of
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _open_journal(folder: Path, settings: str) -> sqlite3.Connection:

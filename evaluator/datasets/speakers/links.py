@@ -15,7 +15,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.cluster import DBSCAN
 
-from evaluator.datasets.speakers.tracking import UNSHOWN, tracked
+from evaluator.datasets.tracking import UNSHOWN, tracked
 from evaluator.extraction.pool import map_rows
 from evaluator.progress import Progress
 

@@ -12,13 +12,13 @@ from evaluator.datasets.faults import Faults
 from evaluator.datasets.importers.draft import Draft
 from evaluator.datasets.importers.lrs2 import read_lrs2
 from evaluator.datasets.inspecting import inspect_media
-from evaluator.datasets.placing import place_media, refusing_disk_errors
+from evaluator.datasets.placing import place_media
 from evaluator.datasets.speakers.choosing import Choice, choose, describe_choice
 from evaluator.datasets.speakers.clustering import Clustering
 from evaluator.datasets.speakers.corpus import Corpus, Mask, id_of
 from evaluator.datasets.speakers.overlap import Findings
-from evaluator.datasets.speakers.tracking import UNSHOWN
 from evaluator.datasets.speakers.zero_shot import require_zero_shot
+from evaluator.datasets.tracking import UNSHOWN
 from evaluator.datasets.writing import new_folder, write_manifest
 from evaluator.progress import Progress
 from evaluator.testset import TestSet
@@ -38,7 +38,7 @@ def make(
     clustering = Clustering.load(work)
     corpus, faults = clustering.corpus, Faults()
     choice = choose(clustering, names, minutes, seed, margin, faults)
-    with refusing_disk_errors(target), new_folder(target) as folder:
+    with new_folder(target) as folder:
         (scratch := folder / "scratch").mkdir()
         sets = {
             name: _read_set(Draft(scratch, progress, faults=faults), corpus, choice, clips, mouths, jobs)

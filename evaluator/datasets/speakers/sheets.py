@@ -1,6 +1,7 @@
 """Contact sheets, for checking crops and clusters by eye."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ from PIL import Image, ImageDraw
 
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.speakers.clustering import Clustering
-from evaluator.datasets.speakers.corpus import replacing, video_of
+from evaluator.datasets.speakers.corpus import video_of
 from evaluator.datasets.speakers.faces import ARCFACE_SIDE, Crop, read_faces
 from evaluator.datasets.speakers.links import Rows, least_distances
+from evaluator.datasets.writing import write_whole
 
 COLUMNS = 12
 LINE_HEIGHT = 14
@@ -41,10 +43,9 @@ def draw_speakers(clustering: Clustering, names: Sequence[str], path: Path) -> N
         nearest = others[np.sort(np.unique(clustering.speakers[others], return_index=True)[1])[:COLUMNS]]
         captions = [f"#{clustering.speakers[row]} at {distances[row]:.2f}" for row in nearest]
         sheet[f"The speakers nearest to {name}"] = captioned(nearest, captions)
-    faults = draw(sheet, corpus.crop, path)
-    if faults:
-        path.unlink()
+    picture = draw(sheet, corpus.crop, faults := Faults())
     faults.refuse_if_any()
+    write_whole(path, picture)
 
 
 def evenly(rows: Rows) -> Rows:
@@ -52,11 +53,10 @@ def evenly(rows: Rows) -> Rows:
     return np.asarray(rows[np.linspace(0, len(rows) - 1, min(COLUMNS, len(rows))).round().astype(int)])
 
 
-def draw(sheet: Sheet, crop: Crop, path: Path) -> Faults:
-    """A video that cannot be read leaves a blank, and a fault."""
+def draw(sheet: Sheet, crop: Crop, faults: Faults) -> bytes:
+    """A PNG. A video that cannot be read leaves a blank, and a fault."""
     image = Image.new("RGB", (COLUMNS * ARCFACE_SIDE, len(sheet) * ROW_HEIGHT), "white")
     pen = ImageDraw.Draw(image)
-    faults = Faults()
     for line, (title, videos) in enumerate(sheet.items()):
         pen.text((2, top := line * ROW_HEIGHT), title, "black")
         for column, (video, caption) in enumerate(videos):
@@ -65,6 +65,5 @@ def draw(sheet: Sheet, crop: Crop, path: Path) -> Faults:
             with faults.gathered():
                 faces, _ = read_faces(video, crop, 1, ARCFACE_SIDE)
                 image.paste(faces[0], (left, top + LINE_HEIGHT))
-    with replacing(path) as file:
-        image.save(file, "PNG")
-    return faults
+    image.save(file := BytesIO(), "PNG")
+    return file.getvalue()
