@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import Row, seconds, show
-from leaderboard.webserver import PROCESSES
 from tests.support.audio_uploads import RATE, add_audio_challenge, write_noise_set
 from tests.support.data import write_manifest
 from tests.support.installation import Installation, installed
@@ -16,6 +15,7 @@ from tests.support.installation import Installation, installed
 UPLOAD_BYTES = 2 * 2**30
 FILES = 1024
 MOST_MEGABYTES = 200
+WEB_PROCESSES = 2
 
 
 def large_upload() -> Iterator[Row]:
@@ -71,6 +71,6 @@ def _peak_megabytes(site: Installation) -> int:
         for process in site.server.children(recursive=True)
         if any(connection.laddr.port == port for connection in process.net_connections())
     ]
-    assert len(web) > PROCESSES
+    assert len(web) > WEB_PROCESSES
     statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in web)
     return max(int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) for status in statuses) // 1024

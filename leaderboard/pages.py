@@ -10,6 +10,7 @@ from django.utils.translation import gettext
 
 from evaluator.messages import Refusal
 from leaderboard.accounts.models import User
+from leaderboard.refusals import TooOften, Unavailable
 
 
 def user_of(request: HttpRequest) -> User:
@@ -19,9 +20,11 @@ def user_of(request: HttpRequest) -> User:
 
 @contextmanager
 def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
-    """Puts the outcome on the next page."""
+    """Puts the outcome on the next page, unless it is to try again later."""
     try:
         yield
+    except (TooOften, Unavailable):
+        raise
     except Refusal as refusal:
         messages.error(request, refusal.message.render(gettext))
     else:

@@ -2,10 +2,17 @@
 
 from datetime import datetime
 from http import HTTPStatus
+from math import ceil
 
-from django.utils.translation import gettext_noop
+from django.db import InterfaceError, OperationalError
+from django.utils import timezone
+from django.utils.translation import gettext, gettext_noop
 
 from evaluator.messages import Refusal, SetupFault
+
+# What Django raises while the database is away.
+OUTAGES = (InterfaceError, OperationalError)
+OUTAGE_RETRY_SECONDS = 10
 
 
 class Forbidden(Refusal):
@@ -14,6 +21,10 @@ class Forbidden(Refusal):
 
 class OverQuota(Refusal):
     renews_at: datetime | None = None
+
+
+class TooOften(OverQuota):
+    """Over a rate limit."""
 
 
 class Unavailable(SetupFault):
@@ -26,6 +37,20 @@ def status_of(refusal: Refusal) -> HTTPStatus:
     if isinstance(refusal, OverQuota):
         return HTTPStatus.TOO_MANY_REQUESTS
     return HTTPStatus.FORBIDDEN if isinstance(refusal, Forbidden) else HTTPStatus.BAD_REQUEST
+
+
+def headers_of(refusal: Refusal) -> dict[str, str]:
+    if isinstance(refusal, OverQuota) and refusal.renews_at:
+        return {"Retry-After": str(max(0, ceil((refusal.renews_at - timezone.now()).total_seconds())))}
+    return {"Retry-After": str(OUTAGE_RETRY_SECONDS)} if isinstance(refusal, Unavailable) else {}
+
+
+def body_of(refusal: Refusal) -> dict[str, str]:
+    return {"code": refusal.message.code, "detail": refusal.message.render(gettext)}
+
+
+def holds_nul() -> Refusal:
+    return Refusal("invalid", gettext_noop("The request holds a NUL character. Leave it out."))
 
 
 def one_line(text: str, longest: int) -> str:

@@ -1,4 +1,4 @@
-"""Settings, all from the environment. docs/operating.md lists the variables."""
+"""Settings, all from the environment. docs/operating.md and docs/monitoring.md list the variables."""
 
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -9,6 +9,8 @@ import environ
 from evaluator.limits import Limits
 from evaluator.messages import Refusal
 from leaderboard.locations import PACKAGE, data_folder, private_file, shipped, stored_secret_key
+from leaderboard.monitoring.logs import logging_from_environment
+from leaderboard.monitoring.rates import rates_from_environment
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -23,6 +25,9 @@ MIN_FREE_MB: int = env.int("AVBOARD_MIN_FREE_MB", 1024)
 BUCKET: str = env.str("AVBOARD_BUCKET", "")
 REDIS_URL: str = env.str("REDIS_URL", "")
 PUBLIC_URL: str = env.str("AVBOARD_PUBLIC_URL", "").rstrip("/")
+WEB_PROCESSES: int = max(1, int(env.str("AVBOARD_WEB_PROCESSES", "") or 2))
+METRICS_TOKEN: str = env.str("AVBOARD_METRICS_TOKEN", "")
+RATES = rates_from_environment()
 
 DEBUG = False
 SECRET_KEY = env.str("AVBOARD_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
@@ -30,10 +35,23 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or PUBLIC_URL)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    # Otherwise everyone has the proxy's address, and one person's failed logins lock out the rest.
-    ALLAUTH_TRUSTED_PROXY_COUNT = 1
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_HSTS_SECONDS = int(env.str("AVBOARD_HSTS_DAYS", "") or 180) * 24 * 3600
+# HSTS for subdomains, and preloading, which requires it. On a host such as cs.example.edu they would cut off
+# every plain-HTTP host below it, for months and beyond recall. That is for the domain's owner to choose.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **{kind: ["'none'"] for kind in ("default-src", "base-uri", "frame-ancestors")},
+        **{kind: ["'self'"] for kind in ("script-src", "style-src", "connect-src", "form-action")},
+        # The analysis carries its spectrograms and sounds inside the page.
+        **{kind: ["'self'", "data:"] for kind in ("img-src", "media-src")},
+        "style-src-attr": ["'unsafe-inline'"],  # Markdown aligns a table's cells with it.
+    }
+}
 
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL")}
@@ -63,6 +81,7 @@ INSTALLED_APPS = [
     "leaderboard.files",
     "leaderboard.desk",
     "leaderboard.mail",
+    "leaderboard.monitoring",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -76,7 +95,10 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "leaderboard.monitoring.traffic.observe",
+    "leaderboard.monitoring.views.answer_probes",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -86,6 +108,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "leaderboard.monitoring.outages.AnswerRefusals",
 ]
 ROOT_URLCONF = "leaderboard.urls"
 TEMPLATES = [
@@ -111,7 +134,6 @@ LOCALE_PATHS = [PACKAGE / "locale"]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = "UTC"
 
-# Apart from the default cache, which holds the rate limits and must not be crowded out.
 CACHES = {
     name: {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": name, "TIMEOUT": seconds}
     for name, seconds in (("default", 300), ("derived", None))
@@ -144,7 +166,7 @@ DEMO_USERNAME = "demo-guest"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_USERNAME_BLACKLIST = [DEMO_USERNAME]
-ACCOUNT_RATE_LIMITS = {"send_mail": "20/h/ip"}
+ACCOUNT_RATE_LIMITS = False  # leaderboard/accounts/limiting.py has ours.
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 
 SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
@@ -173,16 +195,6 @@ SPECTACULAR_SETTINGS = {
         "RoundState": ["upcoming", "open", "closed"],
     },
     "COMPONENT_SPLIT_REQUEST": True,
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "/static/avboard/icon.svg",
-    "SWAGGER_UI_SETTINGS": {"validatorUrl": None},
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"level": "ERROR"}},
-}
+LOGGING = logging_from_environment()

@@ -1,8 +1,9 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from leaderboard.accounts import preferences, resetting
+from leaderboard.accounts import limiting, preferences, resetting
 from leaderboard.accounts import views as accounts
+from leaderboard.accounts.limiting import limited
 from leaderboard.analysis import views as analysis
 from leaderboard.boards import views as boards
 from leaderboard.challenges import views as challenges
@@ -12,6 +13,8 @@ from leaderboard.desk import editing
 from leaderboard.desk import views as desk
 from leaderboard.exports import views as exports
 from leaderboard.inputs import views as inputs
+from leaderboard.monitoring import outages
+from leaderboard.monitoring import views as monitoring
 from leaderboard.submissions import entry_views
 from leaderboard.submissions import views as submissions
 from leaderboard.teams import views as teams
@@ -19,6 +22,8 @@ from leaderboard.teams import views as teams
 CHALLENGE = "challenges/<slug:challenge>/"
 TRACK = CHALLENGE + "tracks/<slug:track>/"
 DESK = CHALLENGE + "desk/"
+
+handler500 = outages.server_error
 
 urlpatterns = [
     path("", challenges.home, name="home"),
@@ -51,11 +56,15 @@ urlpatterns = [
     path(DESK + "settings/", editing.settings, name="desk_settings"),
     path(DESK + "settings/<slug:kind>/", editing.section, name="desk_section"),
     path(DESK + "settings/<slug:kind>/<slug:slug>/", editing.section, name="desk_section"),
-    path("accounts/signup/", allauth.signup, name="account_signup"),
-    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/signup/", limited(allauth.signup, limiting.by_new_accounts), name="account_signup"),
+    path("accounts/login/", limited(allauth.login, limiting.by_logins), name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
-    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path(
+        "accounts/password/change/",
+        limited(allauth.password_change, limiting.by_wrong_passwords),
+        name="account_change_password",
+    ),
     path("accounts/password/reset/", resetting.ask_for_link, name="account_reset_password"),
     path(
         "accounts/password/reset/<uidb64>/<token>/", resetting.ChoosePassword.as_view(), name="reset_password"
@@ -65,5 +74,7 @@ urlpatterns = [
     path("accounts/tokens/", accounts.tokens, name="tokens"),
     path("accounts/tokens/<int:id>/revoke/", accounts.revoke_token, name="revoke_token"),
     path("language/", preferences.set_language, name="set_language"),
+    path("health/", monitoring.health, name="health"),
+    path("metrics/", monitoring.metrics, name="metrics"),
     path("api/", include("leaderboard.api.urls")),
 ]

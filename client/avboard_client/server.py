@@ -196,6 +196,9 @@ class Server:
                 return body
             raise Failure(body["code"], body["detail"])
         except (KeyError, TypeError, ValueError):
+            if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+                detail = f"A proxy before {self.url} has had too many requests from here. Try again later."
+                raise Failure("rate_limited", detail) from None
             raise _not_avboard(response) from None
 
 

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from leaderboard.accounts.models import Token, User
 from leaderboard.accounts.tokens import issue_token
+from leaderboard.monitoring.throttling import spend
 
 
 class TokenForm(forms.Form):
@@ -23,6 +24,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     form, secret = TokenForm(request.POST or None), None
     if request.method == "POST" and form.is_valid():
+        spend("token", user.id)
         secret = issue_token(user, form.cleaned_data["name"] or gettext("Unnamed"))
         form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": user.tokens.order_by("-created_at")}

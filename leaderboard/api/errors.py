@@ -1,11 +1,9 @@
 """Every error reply is `{"code", "detail"}`."""
 
 from http import HTTPStatus
-from math import ceil
 from typing import Any
 
 from django.http import HttpRequest, JsonResponse
-from django.utils import timezone
 from django.utils.translation import gettext
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import ValidationError
@@ -13,12 +11,12 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from evaluator.messages import Refusal
-from leaderboard.refusals import OverQuota, status_of
+from leaderboard.refusals import body_of, headers_of, status_of
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
-        return _refusal(error)
+        return Response(body_of(error), status_of(error), headers=headers_of(error))
     if (response := exception_handler(error, context)) is None:
         return None
     if isinstance(error, ValidationError):
@@ -33,14 +31,6 @@ def _flat(reasons: Any) -> str:
     if isinstance(reasons, str):
         return reasons
     return " ".join(map(_flat, reasons.values() if isinstance(reasons, dict) else reasons))
-
-
-def _refusal(refusal: Refusal) -> Response:
-    body = {"code": refusal.message.code, "detail": refusal.message.render(gettext)}
-    headers = {}
-    if isinstance(refusal, OverQuota) and refusal.renews_at:
-        headers["Retry-After"] = str(max(0, ceil((refusal.renews_at - timezone.now()).total_seconds())))
-    return Response(body, status_of(refusal), headers=headers)
 
 
 @csrf_exempt

@@ -20,6 +20,7 @@ from leaderboard.api.requests import ERRORS, user_of, validated
 from leaderboard.challenges.apply import apply_as
 from leaderboard.challenges.assets import read_asset_form, take_posted_asset
 from leaderboard.challenges.lookups import find_organized
+from leaderboard.monitoring.throttling import spend
 from leaderboard.uploads import resumable
 
 
@@ -67,7 +68,7 @@ def definition(request: Request, challenge: str) -> Response:
     operation_id="add_asset",
     summary="Upload a test set or an architecture in one request",
     request=upload_shapes.AssetFile,
-    responses={201: upload_shapes.Asset} | ERRORS,
+    responses={201: upload_shapes.Asset, 429: shapes.Error} | ERRORS,
 )
 @api_view(["GET", "POST"])
 @permission_classes([IsAuthenticated])
@@ -75,6 +76,7 @@ def assets(request: Request) -> Response:
     user, form = user_of(request), request._request
     if request.method != "POST":
         return Response(upload_shapes.Asset(user.assets.order_by("-id"), many=True).data)
+    spend("upload", user.id)
     read_asset_form(form, user)
     asset = take_posted_asset(
         user, form.FILES.get("file"), **validated(upload_shapes.AssetFields, form.POST.dict())
@@ -86,13 +88,14 @@ def assets(request: Request) -> Response:
     operation_id="begin_asset_upload",
     summary="Begin to upload a test set or an architecture in chunks",
     request=upload_shapes.NewAssetUpload,
-    responses={200: upload_shapes.UploadState, 201: upload_shapes.UploadState} | ERRORS,
+    responses={200: upload_shapes.UploadState, 201: upload_shapes.UploadState, 429: shapes.Error} | ERRORS,
 )
 @api_view(["POST"])
 @authentication_classes(TOKEN_OR_SESSION)
 @permission_classes([IsAuthenticated])
 @parser_classes([SmallObjectParser])
 def begin_asset(request: Request) -> Response:
+    spend("upload", request.user.pk)
     upload, is_new = resumable.begin_asset(
         user_of(request), **validated(upload_shapes.NewAssetUpload, request.data)
     )

@@ -21,6 +21,7 @@ from leaderboard.api.parsers import SmallObjectParser
 from leaderboard.api.requests import ERRORS, user_of, validated
 from leaderboard.api.shapes import Error, Receipt
 from leaderboard.challenges.lookups import find_track, open_board
+from leaderboard.monitoring.throttling import spend
 from leaderboard.submissions import trials
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.finding import find_own
@@ -51,6 +52,7 @@ FORM_FIELDS = tuple(shapes.FileToSubmit().fields)
 @api_view(["POST"])
 @permission_classes([IsAuthenticated])
 def submit(request: Request, challenge: str, track: str) -> Response:
+    spend("upload", request.user.pk)
     found, user, form = find_track(request.user, challenge, track), user_of(request), request._request
     read_form(form, user, found)
     entry = Entry(
@@ -68,11 +70,12 @@ def submit(request: Request, challenge: str, track: str) -> Response:
     'each file, such as `{"path": "a.wav", "rate": 16000, "frames": 48000}`, and null for what is unknown.',
     parameters=[shapes.CheckQuery],
     request={"multipart/form-data": shapes.FileToCheck, "application/jsonl": OpenApiTypes.STR},
-    responses={200: shapes.Verdict} | ERRORS,
+    responses={200: shapes.Verdict, 429: Error} | ERRORS,
 )
 @api_view(["POST"])
 @permission_classes([IsAuthenticated])
 def check(request: Request, challenge: str, track: str) -> Response:
+    spend("check", request.user.pk)
     found, body = find_track(request.user, challenge, track), request._request
     require_entrant(user_of(request), found.challenge)
     board = open_board(found, timezone.now())
@@ -100,6 +103,7 @@ def check(request: Request, challenge: str, track: str) -> Response:
 @permission_classes([IsAuthenticated])
 @parser_classes([SmallObjectParser])
 def begin(request: Request, challenge: str, track: str) -> Response:
+    spend("upload", request.user.pk)
     found, fields = find_track(request.user, challenge, track), validated(shapes.NewUpload, request.data)
     file = {key: fields.pop(key) for key in ("file_name", "size", "fingerprint")}
     upload, is_new = resumable.begin(user_of(request), found, entry=Entry(**fields), **file)

@@ -25,7 +25,9 @@ from leaderboard.challenges.models import AssetKind, Challenge
 from leaderboard.challenges.sources import Sources
 from leaderboard.desk.forms import FORMS, ChallengeForm, NewChallengeForm, TableForm
 from leaderboard.desk.views import at_the_desk
+from leaderboard.monitoring.throttling import spend
 from leaderboard.pages import reporting, user_of
+from leaderboard.refusals import Unavailable
 from leaderboard.uploads.models import CHUNK_BYTES
 
 
@@ -37,6 +39,7 @@ def organize(request: HttpRequest) -> HttpResponse:
         raise Http404
     if request.method == "POST":
         with reporting(request):
+            spend("upload", user.id)
             read_asset_form(request, user)
             return _receive(request)
         return redirect("organize")
@@ -147,6 +150,8 @@ def _edit(
             applied = apply_as(user_of(request), edited(), "rescore" in request.POST, based_on)
             messages.success(request, gettext("Saved."))
             return redirect("desk_settings", applied.slug)
+    except Unavailable:
+        raise
     except Refusal as refusal:
         context |= {"refusal": refusal.message.render(gettext), "may_rescore": _asks_for_rescore(refusal)}
     return render(

@@ -1,10 +1,10 @@
-from http import HTTPStatus
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
@@ -14,8 +14,9 @@ from evaluator.declarations import spell
 from evaluator.messages import Refusal
 from leaderboard.challenges.lookups import find_track
 from leaderboard.challenges.models import Track
+from leaderboard.monitoring.throttling import spend
 from leaderboard.pages import user_of
-from leaderboard.refusals import Forbidden, status_of
+from leaderboard.refusals import Forbidden, headers_of, status_of
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.finding import own_submissions, public_scores
@@ -37,6 +38,7 @@ def submit(request: HttpRequest, challenge: str, track: str) -> HttpResponse:
     if request.method != "POST":
         return _form_page(request, found)
     try:
+        spend("upload", request.user.pk)
         read_form(request, user_of(request), found)
     except Refusal as refusal:
         return _form_page(request, found, refusal)
@@ -84,11 +86,11 @@ def _form_page(
             "obstacle": obstacle.message.render(gettext),
             "must_join": isinstance(obstacle, Forbidden),
         }
-    status = HTTPStatus.OK
-    if refusal:
-        context["refusal"] = refusal.message.render(gettext)
-        status = status_of(refusal)
-    return render(request, "submissions/submit.html", context, status=status)
+    if not refusal:
+        return render(request, "submissions/submit.html", context)
+    context["refusal"] = refusal.message.render(gettext)
+    page = render_to_string("submissions/submit.html", context, request)
+    return HttpResponse(page, status=status_of(refusal), headers=headers_of(refusal))
 
 
 @login_required

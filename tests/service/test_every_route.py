@@ -229,6 +229,8 @@ ROUTES = {
     "accounts/tokens/": [get(), post(USERS, name="A laptop")],
     "accounts/tokens/<int:id>/revoke/": [post(MATE, entry("api_token"))],
     "language/": [post(USERS, language="zh-hans")],
+    "health/": PLAIN,
+    "metrics/": PLAIN,
     V1 + "challenges/": PLAIN,
     V1 + CHALLENGE: WITH_DRAFT,
     V1 + CHALLENGE + "definition/": [
@@ -279,6 +281,7 @@ CHANGEABLE = re.compile(
 )
 # Without these on its pages, the walk would say nothing about them.
 STATISTICS = ('"intervals":{"wer":[', '"tied_with_leader":true', '"sign_flip":{', "image/svg+xml")
+BOOKKEEPING = ("django_session", "monitoring_ratewindow")
 WRITE = re.compile(r'\s*(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) "?(\w+)')
 
 
@@ -403,7 +406,7 @@ class Visitor:
         client.cookies, client.raise_request_exception = deepcopy(self.cookies[viewer]), False
 
         def keep_before_writing(execute, sql, *arguments):
-            if (write := WRITE.match(sql)) and write[1] not in (*before, "django_session"):
+            if (write := WRITE.match(sql)) and write[1] not in (*before, *BOOKKEEPING):
                 before[write[1]] = rows_of(write[1])
             return execute(sql, *arguments)
 
