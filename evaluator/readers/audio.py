@@ -7,24 +7,26 @@ from pathlib import PurePosixPath
 import numpy as np
 import soundfile
 
-from evaluator.limits import MEGABYTE, Limits
+from evaluator.limits import Limits
 from evaluator.messages import Message, Refusal, gettext_noop, message, quote, quote_first
 from evaluator.metrics.snr import is_silent
 from evaluator.readers.archives import Member, inner_path, screened
-from evaluator.readers.audio_uploads import AudioUpload, is_audio
+from evaluator.readers.audio_uploads import (
+    LONGEST_SECONDS_WITHOUT_REFERENCE,
+    MOST_SAMPLES_A_SECOND,
+    AudioUpload,
+    check_size,
+    is_audio,
+)
 from evaluator.readers.ids import IdIndex
 from evaluator.readers.sound import Shape, Signal, decode, expected_shapes, resample, shape_of
 from evaluator.testset import TestSet
 
 SLACK_SECONDS = 0.1
-LONGEST_SECONDS_WITHOUT_REFERENCE = 600
 LARGEST_SAMPLE = float(np.finfo(np.float32).max)
 # What libsndfile reports for a FLAC that was written to a pipe.
 UNKNOWN_LENGTH = 2**63 - 1
 LOWEST_RATE = 1000
-# Enough for 192 kHz stereo, or eight channels at 48 kHz.
-MOST_SAMPLES_A_SECOND = 384_000
-MOST_BYTES_A_SECOND = 4 * MOST_SAMPLES_A_SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +77,7 @@ def inspect(test_set: TestSet, members: Sequence[Member]) -> list[Message]:
 
 def read_output(member: Member, expected: Shape | None) -> tuple[Signal, int]:
     """One channel at the expected rate and length. A silent or constant output comes back as zeros."""
-    _check_size(member, expected)
+    check_size(member, _longest_seconds(expected))
     data = member.read()
     try:
         channels, rate = decode(data, lambda shape: _check_shapes([member.path], [shape], [expected]))
@@ -106,16 +108,8 @@ def _longest_seconds(expected: Shape | None) -> float:
     return expected.seconds + SLACK_SECONDS if expected else LONGEST_SECONDS_WITHOUT_REFERENCE
 
 
-def _check_size(member: Member, expected: Shape | None) -> None:
-    if member.size > MEGABYTE + _longest_seconds(expected) * MOST_BYTES_A_SECOND:
-        template = gettext_noop(
-            "%(file)s is far larger than its utterance allows. Send mono audio of its length."
-        )
-        raise Refusal("wrong_length", template, file=quote(member.path))
-
-
 def _header(member: Member, expected: Shape | None) -> Shape | None:
-    _check_size(member, expected)
+    check_size(member, _longest_seconds(expected))
     try:
         shape = shape_of(member.read())
     except soundfile.SoundFileError:

@@ -20,6 +20,10 @@ from evaluator.readers.archives import Member
 AUDIO_SUFFIXES = (".wav", ".flac")
 # Unpacking leaves this much of the disk, which the database may share.
 SPARED_BYTES = 512 * MEGABYTE
+LONGEST_SECONDS_WITHOUT_REFERENCE = 600
+# Enough for 192 kHz stereo, or eight channels at 48 kHz.
+MOST_SAMPLES_A_SECOND = 384_000
+MOST_BYTES_A_SECOND = 4 * MOST_SAMPLES_A_SECOND
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,14 @@ def is_audio(path: str) -> bool:
     return path.lower().endswith(AUDIO_SUFFIXES)
 
 
+def check_size(member: Member, longest_seconds: float) -> None:
+    if member.size > MEGABYTE + longest_seconds * MOST_BYTES_A_SECOND:
+        template = gettext_noop(
+            "%(file)s is far larger than its utterance allows. Send mono audio of its length."
+        )
+        raise Refusal("wrong_length", template, file=quote(member.path))
+
+
 def require_room(place: Path, size: int) -> None:
     if shutil.disk_usage(place).free < size + SPARED_BYTES:
         raise OSError(ENOSPC, os.strerror(ENOSPC), str(place))
@@ -89,7 +101,10 @@ def _copy(members: Iterable[Member], stream: IO[bytes], plain: tarfile.TarFile) 
     """The stream stands at a member's first byte when the member is listed."""
     for member in members:
         entry = tarfile.TarInfo(member.path)
-        entry.size = member.size if is_audio(member.path) else 0
+        if is_audio(member.path):
+            # Its utterance is not known yet. These bytes would hold four hours at 16 kHz.
+            check_size(member, LONGEST_SECONDS_WITHOUT_REFERENCE)
+            entry.size = member.size
         require_room(Path(str(plain.name)), entry.size)
         plain.addfile(entry, stream)
 
