@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Count, Min, QuerySet
+from django.db.models.functions import Greatest
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -36,9 +37,13 @@ def _queues() -> Iterator[GaugeMetricFamily]:
     yield _counts("running_jobs", "Jobs that a worker holds.", running, "queue", QUEUES)
     again = Shard.objects.filter(state__in=UNFINISHED, failures__gt=0)
     yield _counts("retried_jobs", "Unfinished jobs that have failed before.", again, "queue", QUEUES)
-    oldest = queued.values_list("queue").annotate(since=Min("evaluation__submission__created_at")).order_by()
+    # A re-score gives old submissions a new board.
+    asked_at = Greatest("evaluation__submission__created_at", "evaluation__board__created_at")
+    oldest = queued.values_list("queue").annotate(since=Min(asked_at)).order_by()
     waits = {queue: max(now - since, timedelta()).total_seconds() for queue, since in oldest}
-    yield _gauge("oldest_wait_seconds", "Of the jobs that wait.", waits, "queue", QUEUES)
+    yield _gauge(
+        "oldest_wait_seconds", "Since a waiting job's submission or re-score.", waits, "queue", QUEUES
+    )
 
 
 def _workers() -> Iterator[GaugeMetricFamily]:

@@ -1,4 +1,4 @@
-"""The replies to a database or bucket that is away, and to a refusal that no view has answered."""
+"""The replies that no view gives: to an outage, a rate limit, or text that cannot be stored."""
 
 import logging
 import sys
@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 class AnswerRefusals(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        """Postgres cannot even compare with a NUL."""
+        """Keeps out what a database cannot hold: a NUL, and the half surrogates that UTF-7 can spell."""
+        request.encoding = "utf-8"
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return _answer(request, holds_nul())
         return None

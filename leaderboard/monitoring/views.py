@@ -51,7 +51,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=HTTPStatus.UNAUTHORIZED, headers={"WWW-Authenticate": "Bearer"})
     registry = CollectorRegistry()
     registry.register(InstallationGauges())
-    registry.register(
-        MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else THIS_PROCESS
-    )
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(THIS_PROCESS)
     return HttpResponse(generate_latest(registry), CONTENT_TYPE_PLAIN_0_0_4)
