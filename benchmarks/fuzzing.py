@@ -24,6 +24,8 @@ from tests.support.installation import installed
 
 EXAMPLES = 150
 PARTS = ("path_parameters", "query", "body", "media_type")
+# These change the real objects or use them up, and so go last.
+LAST = ("PUT", "uploads/{id}/submit", "DELETE", "withdraw")
 MANIFEST = [{"id": f"u{n}", "speaker": f"s{n // 5}", "text": "yes"} for n in range(40)]
 TRANSCRIPTS = as_tsv({row["id"]: "no" for row in MANIFEST})
 TRACKS = {"text": "lrs2-id", "steps": "cdsd-tta", "audio": "realssa-sim"}
@@ -122,7 +124,7 @@ def furnish(url: str, token: str, folder: Path, score: Callable[[int], object]) 
         "suffix": ["csv", "json", "tex"],
         "offset": [0],
         "sha256": [checksum(TRANSCRIPTS)],
-        "file": [TRANSCRIPTS],
+        "file": [TRANSCRIPTS, TRANSCRIPTS, sets["audio"]],
         "name": ["A name"],
     }
 
@@ -130,8 +132,7 @@ def furnish(url: str, token: str, folder: Path, score: Callable[[int], object]) 
 def fuzz(url: str, token: str, real: dict[str, list[Any]], examples: int, seed: int = 0) -> Findings:
     schema, found, rng = schemathesis.openapi.from_url(f"{url}/api/schema/"), Findings(), Random(seed)
     operations = [result.ok() for result in schema.get_all_operations()]  # type: ignore[union-attr]
-    # What takes the real objects away goes last.
-    operations.sort(key=lambda each: ("withdraw" in each.path, "DELETE" in each.label, "PUT" in each.label))
+    operations.sort(key=lambda each: [words in each.label for words in reversed(LAST)])
     with Session() as session:
         session.trust_env = False
         for operation in operations:

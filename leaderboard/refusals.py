@@ -49,10 +49,6 @@ def body_of(refusal: Refusal) -> dict[str, str]:
     return {"code": refusal.message.code, "detail": refusal.message.render(gettext)}
 
 
-def holds_nul() -> Refusal:
-    return Refusal("invalid", gettext_noop("The request holds a NUL character. Leave it out."))
-
-
 def one_line(text: str, longest: int) -> str:
     return _bounded("".join(filter(str.isprintable, " ".join(text.split()))).strip(), longest)
 

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
-from wsgiref.types import WSGIApplication
+from collections.abc import Iterable
+from functools import partial
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -51,10 +54,17 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         own_log = logging.getLogger("gunicorn.error")
         own_log.handlers, own_log.propagate = [], True
         # Its middleware imports every view, once, before the processes fork.
-        return Places(get_wsgi_application(), PLACES)
+        return Places(partial(_in_utf8, get_wsgi_application()), PLACES)
 
     def _share_request_counts(self) -> None:
         """prometheus-client looks for this folder when it is first imported."""
         folder = tempfile.mkdtemp(prefix="avboard-metrics-", dir=IN_MEMORY)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         self.cfg.set("on_exit", lambda _server: shutil.rmtree(folder, ignore_errors=True))
+
+
+def _in_utf8(application: WSGIApplication, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    """Django decodes with any codec that a request names. Some raise, and UTF-7 spells half surrogates."""
+    if "CONTENT_TYPE" in environ:
+        environ["CONTENT_TYPE"] = re.sub(r"(?i);(?!\s*boundary=)[^;]*", "", environ["CONTENT_TYPE"])
+    return application(environ, start)

@@ -1,4 +1,4 @@
-"""The replies that no view gives: to an outage, a rate limit, or text that cannot be stored."""
+"""The replies that no view gives: to an outage, and to a rate limit on a page."""
 
 import logging
 import sys
@@ -10,19 +10,12 @@ from django.utils.translation import gettext_noop
 from django.views import defaults
 
 from evaluator.messages import Refusal
-from leaderboard.refusals import OUTAGES, TooOften, Unavailable, body_of, headers_of, holds_nul, status_of
+from leaderboard.refusals import OUTAGES, TooOften, Unavailable, body_of, headers_of, status_of
 
 logger = logging.getLogger(__name__)
 
 
 class AnswerRefusals(MiddlewareMixin):
-    def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        """Keeps out what a database cannot hold: a NUL, and the half surrogates that UTF-7 can spell."""
-        request.encoding = "utf-8"
-        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return _answer(request, holds_nul())
-        return None
-
     def process_exception(self, request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
         return _answer_if_passing(request, error)
 

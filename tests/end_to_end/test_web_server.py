@@ -74,6 +74,13 @@ def test_only_the_probes_answer_over_plain_http_and_to_any_host(site):
     assert site.http.get(site.url).headers["Strict-Transport-Security"] == "max-age=15552000"
 
 
+@pytest.mark.parametrize("charset", ["charset=utf-7", "charset=hex", "CHARSET*=unknown''%41"])
+def test_a_request_cannot_choose_a_codec(site, charset):
+    headers = {"Content-Type": f"text/plain; {charset}"}
+    reply = site.http.get(f"{site.url}/api/v1/{TRACK}board/?round=%2B2AA-", headers=headers)
+    assert reply.status_code == 400 and "+2AA-" in reply.json()["detail"]
+
+
 def test_the_processes_share_rate_limits_and_request_counts(site):
     lab = {"Authorization": f"Token {site.token}"}
     checks = in_each_process(site, lambda client: client.post(f"/api/v1/{TRACK}check/", headers=lab), 4)

@@ -1,6 +1,7 @@
 """Text that a database cannot store, by the routes that Schemathesis does not take."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -18,28 +19,26 @@ PAGES = {
     "/accounts/password/reset/": ("account", "any", "account"),
     "/language/": ("language", "en", "next"),
 }
+QUERIES = {
+    TRACK: "round split version division page speaker sort entry_kind training streaming",
+    TRACK + "export.csv": "entry column",
+    TRACK + "inputs/": "round",
+    DESK + "submissions/": "search show page",
+    DESK + "entrants/": "search page",
+    "/compare/": "entry metric split version speaker",
+    "/results/{id}/": "version",
+    "/results/{id}/speakers.svg": "split",
+    "/submissions/{id}/analysis/": "split",
+}
 
 
 def send(client, path, fields, file_name="a.tsv", content=b""):
-    """In UTF-7, which a request may ask for, and in which half a surrogate pair can be written."""
-    parts = [(f'name="{name}"', value.encode("utf-7")) for name, value in fields.items()]
-    parts.append(
-        (
-            "name=\"file\"; filename*=utf-7''"
-            + "".join(f"%{byte:02x}" for byte in file_name.encode("utf-7")),
-            content,
-        )
-    )
-    body = b"".join(
-        b"--b\r\nContent-Disposition: form-data; %s\r\n\r\n%s\r\n" % (head.encode(), data)
-        for head, data in parts
-    )
-    return [
-        client.generic(
-            "POST", path, body + b"--b--\r\n", f"multipart/form-data; boundary=b{charset}"
-        ).status_code
-        for charset in ("", "; charset=utf-7")
-    ]
+    """A file's name may be in any encoding, and in UTF-7 half a surrogate pair can be written."""
+    parts = [(f'name="{name}"', value.encode(errors="surrogatepass")) for name, value in fields.items()]
+    parts.append((f"name=file; filename*=utf-7''{quote(file_name.encode('utf-7'))}", content))
+    part = b"--b\r\nContent-Disposition: form-data; %s\r\n\r\n%s\r\n"
+    body = b"".join(part % (head.encode(), data) for head, data in parts) + b"--b--\r\n"
+    return client.generic("POST", path, body, "multipart/form-data; boundary=b").status_code
 
 
 @pytest.mark.parametrize("text", HOSTILE, ids=("NUL", "surrogate", "superscript", "number"))
@@ -57,7 +56,7 @@ def test_no_form_or_query_fails(scene, chair, settings, text):
         ("/api/v1/assets/", manifest),
         ("/organize/", manifest),
     ):
-        statuses += send(chair, path, {}, text + ".jsonl" * (content is manifest), content)
+        statuses.append(send(chair, path, {}, text + ".jsonl" * (content is manifest), content))
         for field in (
             "name",
             "description",
@@ -67,15 +66,24 @@ def test_no_form_or_query_fails(scene, chair, settings, text):
             "trained_on_lrs2",
             text[:9].encode("utf-7").decode(),
         ):
-            statuses += send(chair, path, {field: text}, content=content)
+            statuses.append(send(chair, path, {field: text}, content=content))
     for declared in ({text: 1}, {"trained_on_lrs2": text}):
-        statuses += send(chair, API + "submissions/", {"declarations": json.dumps(declared)}, content=good)
+        statuses.append(
+            send(chair, API + "submissions/", {"declarations": json.dumps(declared)}, content=good)
+        )
     for content in (json.dumps(hypotheses() | {text: text}), json.dumps(hypotheses() | {"public0": text})):
-        statuses += send(chair, API + "submissions/", {}, "a.json", content.encode())
+        statuses.append(send(chair, API + "submissions/", {}, "a.json", content.encode()))
     for path, (key, choices, fields) in PAGES.items():
         for choice in choices.split():
-            statuses += send(chair, path.format(id=id_), {key: choice} | dict.fromkeys(fields.split(), text))
-    for name in ("search", "round", "version", "page", "speaker", "entry", "streaming", "show"):
-        for path in (TRACK, DESK + "submissions/", "/compare/", f"/results/{id_}/"):
-            statuses.append(chair.get(path, {name: text.encode(errors="surrogatepass")}).status_code)
+            statuses.append(
+                send(chair, path.format(id=id_), {key: choice} | dict.fromkeys(fields.split(), text))
+            )
+    for path, names in QUERIES.items():
+        for name in names.split():
+            query = {"entry": [id_, id_]} if path == "/compare/" else {}
+            statuses.append(
+                chair.get(
+                    path.format(id=id_), query | {name: text.encode(errors="surrogatepass")}
+                ).status_code
+            )
     assert 201 in statuses and max(statuses) < 500
