@@ -14,6 +14,7 @@ from benchmarks import (
     commands,
     comparisons,
     error_rates,
+    faults,
     full_size,
     large_upload,
     simulation,
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "alignment-speed": alignment.timing,
     "simulation": simulation.accuracy,
     "simulation-speed": simulation.speed,
+    "faults": faults.fault_run_of_200,
     "large-upload": large_upload.large_upload,
     "full-size": full_size.full_size,
 }

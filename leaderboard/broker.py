@@ -40,7 +40,11 @@ app.conf.update(
     task_ignore_result=True,
     # With late acknowledgement, Redis hands out again a task that is still running. Leases do that job.
     task_acks_late=False,
-    worker_prefetch_multiplier=1,
+    # With a limit, one acknowledgement lost to a restart of Redis leaves a worker deaf for good. Without, the
+    # solo pool still takes one message at a time.
+    worker_prefetch_multiplier=0,
+    # It touches only late acknowledgements, and spares a warning.
+    worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
 )

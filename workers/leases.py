@@ -22,7 +22,7 @@ from leaderboard.challenges.models import Board
 from leaderboard.submissions import endings
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status, Submission
 from workers.chores import succeeds
-from workers.stopping import is_overdue
+from workers.stopping import interrupt_work, is_overdue
 
 # Writes a shard's results, in the transaction that marks it done.
 Recording = Callable[[], object]
@@ -78,6 +78,10 @@ class Lease:
         lease = cls(shard_id, shard.values_list("attempt", flat=True).get())
         lease.submission.filter(status=Status.QUEUED).update(status=Status.RUNNING)
         return lease
+
+    @property
+    def for_logs(self) -> dict[str, object]:
+        return {"shard": self.shard_id, "attempt": self.attempt}
 
     @property
     def held(self) -> QuerySet[Shard]:
@@ -155,7 +159,12 @@ class Lease:
 
     def _beat(self, finished: Event) -> None:
         while not finished.wait(heartbeat_seconds()):
-            succeeds(self.hand_back if is_overdue() else self._renew)
+            if is_overdue():
+                succeeds(self.hand_back)
+                if not finished.is_set():
+                    interrupt_work()
+                return
+            succeeds(self._renew)
 
     def _renew(self) -> None:
         self.is_lost = not self.held.update(lease_expires_at=Now() + lease_length(), rows_done=self.rows_done)

@@ -37,6 +37,7 @@ from leaderboard.files.scratch import own_scratch
 from leaderboard.submissions.models import Evaluation, Run, Status, Submission
 from leaderboard.submissions.quota import allowance
 from workers.leases import Lease, LeaseLost, Recording
+from workers.patience import patiently
 from workers.presence import hidden_folders
 
 
@@ -60,7 +61,7 @@ def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Record
                 advance=lease.advance,
             ).execute()
         with path.open("rb") as file:
-            stored = store("outputs", FileOnDisk(file, None))
+            stored = patiently(lambda: store("outputs", FileOnDisk(file, None)))
 
     def record() -> None:
         discard_on_commit(Run.objects.get(evaluation=evaluation).outputs)
@@ -123,15 +124,15 @@ def _launcher(evaluation: Evaluation, lease: Lease) -> Iterator[tuple[Launcher, 
             seconds = monotonic() - started
             raise
         finally:
-            cancelled = Q(evaluation__submission__status=Status.CANCELLED)
-            Run.objects.filter(cancelled | Q(evaluation__shards__in=lease.held), id=run.id).update(
-                seconds=seconds
-            )
-            Run.objects.filter(id=run.id, evaluation__shards__in=lease.held).update(
-                log=run.log + str(launcher.log)
-            )
+            patiently(lambda: _keep_log(run, lease, seconds, str(launcher.log)))
     finally:
         rmtree(scratch, ignore_errors=True)
+
+
+def _keep_log(run: Run, lease: Lease, seconds: float, log: str) -> None:
+    held, cancelled = Q(evaluation__shards__in=lease.held), Q(evaluation__submission__status=Status.CANCELLED)
+    Run.objects.filter(held | cancelled, id=run.id).update(seconds=seconds)
+    Run.objects.filter(held, id=run.id).update(log=run.log + log)
 
 
 def _require_readable_inputs(board: Board, lease: Lease) -> None:

@@ -3,11 +3,10 @@
 import logging
 import time
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
-from django.conf import settings
-from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from evaluator.checkpoints.failures import BundleFailure
@@ -21,10 +20,9 @@ from leaderboard.submissions.models import Fault, Shard, ShardState, Status
 from leaderboard.submissions.rescoring import switch_if_whole
 from workers import measuring, runs
 from workers.leases import Lease, LeaseLost, Recording, heartbeat_seconds
+from workers.patience import patiently
 from workers.presence import hindrance, sandbox_fault
-from workers.stopping import is_overdue, is_stopping
-
-LEASES_OF_PATIENCE = 40
+from workers.stopping import Interrupted, is_stopping
 
 logger = logging.getLogger(__name__)
 
@@ -69,27 +67,37 @@ def _waiting(queue: str) -> QuerySet[Shard]:
 
 
 def work_on(lease: Lease) -> None:
+    started = time.monotonic()
     try:
         with lease.kept_alive():
             record = _do(lease)
-        _commit_patiently(lease, record)
-    except LeaseLost:
+        patiently(lambda: _commit(lease, record))
+        logger.info("Job finished", extra=lease.for_logs | {"seconds": round(time.monotonic() - started, 3)})
+    except (Interrupted, LeaseLost):
         logger.warning("Attempt %s at shard %s lost its lease", lease.attempt, lease.shard_id)
     except Exception as error:
-        if isinstance(error, Refusal) and not isinstance(error, SetupFault):
-            status = Status.FAILED if isinstance(error, BundleFailure) else Status.REJECTED
-            lease.abandon(status, Fault.SUBMISSION, error.message)
-        else:
-            logger.exception("Attempt %s at shard %s failed", lease.attempt, lease.shard_id)
-            close_old_connections()
-            lease.expire(f"{type(error).__name__}: {error}")
+        patiently(partial(_record_failure, lease, error))
+
+
+def _record_failure(lease: Lease, error: Exception) -> None:
+    if is_stopping():
+        # The signal may have reached the bundle too, which is no fault of its team's.
+        lease.hand_back()
+    elif isinstance(error, Refusal) and not isinstance(error, SetupFault):
+        status = Status.FAILED if isinstance(error, BundleFailure) else Status.REJECTED
+        lease.abandon(status, Fault.SUBMISSION, error.message)
+    else:
+        lease.expire(f"{type(error).__name__}: {error}")
+        logger.error("Attempt %s at shard %s failed", lease.attempt, lease.shard_id, exc_info=error)
 
 
 def _do(lease: Lease) -> Recording:
     related = ("evaluation__submission", "evaluation__board__track", "evaluation__board__test_set")
     shard = Shard.objects.select_related(*related).get(id=lease.shard_id)
+    about = {"submission": shard.evaluation.submission_id, "stage": shard.stage, "queue": shard.queue}
+    logger.info("Job started", extra=lease.for_logs | about)
     test_set = load_split(shard.evaluation.board.test_set.sha256, shard.evaluation.split)
-    if shard.evaluation.submission.is_run or shard.evaluation.board.track.protocol.takes_audio:
+    if shard.stage in Shard.CONFINED or shard.evaluation.board.track.protocol.takes_audio:
         # Now, and not in a forked process or with the board locked.
         fetch_media(shard.evaluation.board.test_set.sha256)
     if shard.stage in Shard.CONFINED:
@@ -97,22 +105,6 @@ def _do(lease: Lease) -> Recording:
             shard.evaluation, test_set, lease
         )
     return measuring.measure(shard, test_set, lease)
-
-
-def _commit_patiently(lease: Lease, record: Recording) -> None:
-    """Finished work outlasts a restart of the database.
-
-    If a commit went through unseen, the lease is gone.
-    """
-    deadline = time.monotonic() + LEASES_OF_PATIENCE * settings.LEASE_SECONDS
-    while True:
-        try:
-            return _commit(lease, record)
-        except (InterfaceError, OperationalError):
-            if is_overdue() or time.monotonic() > deadline:
-                raise
-            connection.close()
-            time.sleep(heartbeat_seconds())
 
 
 @transaction.atomic

@@ -5,12 +5,11 @@ import warnings
 from pathlib import Path
 
 from celery.exceptions import SecurityWarning
-from celery.signals import worker_shutting_down
 from kombu.transport import sqlalchemy
 
 from leaderboard.broker import app
 from workers.presence import reporting
-from workers.stopping import ask_to_stop
+from workers.stopping import heed_stop_signals
 
 # How long the embedded broker's workers sleep between looks. Only transcripts are quick enough to notice.
 POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
@@ -26,7 +25,7 @@ def run_worker(queue: str, alive_file: Path | None) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     # Celery's warning is eight lines a worker, and names an option that avboard does not have.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    worker_shutting_down.connect(ask_to_stop)
+    heed_stop_signals()
     app.conf.update(imports=["workers.tasks"])
     worker = app.Worker(
         queues=[queue],

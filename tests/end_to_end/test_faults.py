@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import closing
 
 import psutil
-import psycopg
 import pytest
 import redis
 from playwright.sync_api import expect
@@ -26,18 +25,10 @@ def site(stack, tmp_path):
         yield installation
 
 
-def query(site, statement):
-    url = site.environment["DATABASE_URL"]
-    with closing(
-        psycopg.connect(url) if url else sqlite3.connect(site.folder / "data/avboard.sqlite3")
-    ) as database:
-        return database.execute(statement).fetchall()
-
-
 def assert_scored_once(site, id_, attempts):
     assert site.wait_for(id_, site.token)["metrics"]["wer"] == 25
-    assert query(site, "SELECT state, attempt FROM submissions_shard") == [("done", attempts)]
-    assert query(site, "SELECT count(*) FROM boards_aggregate") == [(1,)]
+    assert site.query("SELECT state, attempt FROM submissions_shard") == [("done", attempts)]
+    assert site.query("SELECT count(*) FROM boards_aggregate") == [(1,)]
     assert len(site.board("c")) == 1
 
 

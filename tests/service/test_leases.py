@@ -3,14 +3,15 @@ import time
 from contextlib import closing
 
 import pytest
+from django.utils import timezone
 
 from evaluator.limits import Limits
 from leaderboard import broker
 from leaderboard.boards.models import Aggregate
 from leaderboard.submissions.models import Shard
 from tests.service.scene import OPEN_ROUND, Entrant, fail_for_good, hypotheses, ranking, work
-from workers.leases import Lease
-from workers.reaper import sweep
+from workers.leases import MOST_FAILURES, Lease
+from workers.reaper import renew_all_leases, sweep
 from workers.tasks import score_shard, work_on
 
 VIEWS = 3
@@ -110,3 +111,24 @@ def test_what_a_worker_refuses_is_rejected_with_its_quota_returned(lab, settings
     assert "limit of 5 characters" in rejected["message"]
     settings.LIMITS = Limits()
     assert lab.send(hypotheses()).status_code == 201
+
+
+def test_each_failure_waits_longer_and_a_hand_back_is_none(lab):
+    waits = []
+    for _ in range(MOST_FAILURES - 1):
+        Lease.claim(lab.shard).hand_back()
+        Lease.claim(lab.shard).expire("")
+        sweep()
+        waits.append(round((Shard.objects.get().retry_at - timezone.now()).total_seconds() / 15))
+        assert Shard.objects.due().exists() == (waits[-1] == 0)
+        Shard.objects.update(retry_at=None)
+    assert waits == [0, 4, 16, 64]
+    work()
+    assert ranking() == [(1, "lab", 2.5)]
+
+
+def test_leases_that_ran_out_while_the_database_was_away_are_renewed(lab):
+    (lease := Lease.claim(lab.shard)).expire("")
+    renew_all_leases()
+    sweep()
+    assert lease.held.exists()

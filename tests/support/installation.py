@@ -2,10 +2,11 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -51,9 +52,11 @@ def installed(folder, stack="embedded", programs=PROGRAMS, **settings):
     database = f"avboard_{uuid4().hex}"
     if stack != "embedded":
         _administer(f"CREATE DATABASE {database}")
-        redis.from_url(REDIS).flushdb()
         url = urlsplit(POSTGRES)._replace(path=f"/{database}").geturl()
-        environment |= {"DATABASE_URL": url, "REDIS_URL": REDIS}
+        environment["DATABASE_URL"] = url
+    if stack.endswith("redis"):
+        redis.from_url(REDIS).flushdb()
+        environment["REDIS_URL"] = REDIS
     installation = Installation(folder, environment | settings, programs)
     try:
         yield installation
@@ -69,7 +72,7 @@ def _administer(statement):
 
 
 class Installation:
-    def __init__(self, folder, environment, programs):
+    def __init__(self, folder, environment, programs=PROGRAMS):
         self.folder, self.programs = folder, programs
         self.environment = environment | {"XDG_CONFIG_HOME": str(folder / "config")}
         self.processes = []
@@ -79,13 +82,13 @@ class Installation:
         environment = self.environment | (environment or {})
         return run_program(name, *arguments, environment=environment, programs=self.programs, **options)
 
-    def start(self, *arguments):
+    def start(self, *arguments, environment=None):
         """The process, and the file that its output goes to."""
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
         with log.open("w") as output:
             process = psutil.Popen(
                 [self.programs / "avboard", *arguments],
-                env=os.environ | self.environment,
+                env=os.environ | self.environment | (environment or {}),
                 cwd=self.folder,
                 stdout=output,
                 stderr=output,
@@ -106,6 +109,13 @@ class Installation:
                     with suppress(psutil.NoSuchProcess):
                         member.kill()
             process.wait()
+
+    def query(self, statement):
+        url = self.environment["DATABASE_URL"]
+        path = self.folder / "data/avboard.sqlite3"
+        with closing(psycopg.connect(url, autocommit=True) if url else sqlite3.connect(path)) as database:
+            found = database.execute(statement)
+            return found.fetchall() if found.description else []
 
     def add_user(self, name):
         return self.run("avboard", "user", "add", name).stdout.splitlines()[-1]
