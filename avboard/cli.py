@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from avboard import dataset_commands, local_commands
+from avboard import baseline_commands, dataset_commands, local_commands
 from avboard.exits import refusals_exit
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ challenge_app = typer.Typer(help="Manage challenges.", no_args_is_help=True)
 judges_app = typer.Typer(help="Manage the models that judge audio.", no_args_is_help=True)
 runtime_app = typer.Typer(help="Manage the environments that bundles run in.", no_args_is_help=True)
 app.add_typer(dataset_commands.app, name="dataset")
+app.add_typer(baseline_commands.app, name="baseline")
 app.add_typer(runtime_app, name="runtime")
 app.add_typer(judges_app, name="judges")
 app.add_typer(user_app, name="user")

@@ -66,7 +66,7 @@ class Bars(RankingFirst):
 
 
 @contextmanager
-def showing_progress() -> Iterator[Progress]:
+def showing_progress() -> Iterator[RankingFirst]:
     with closing(Bars() if sys.stderr.isatty() else RankingFirst()) as progress:
         yield progress
 

@@ -1,0 +1,58 @@
+"""Reads a weights file, and refuses one that does not fit its network."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+DIFFERENCES_SHOWN = 5
+
+Weights = Mapping[str, Tensor]
+
+
+class WrongWeights(ValueError):
+    pass
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    """The network is left as it was if they are refused."""
+    weights = read_weights(path)
+    if differences := list_differences(network.state_dict(), weights):
+        shown = "; ".join(differences[:DIFFERENCES_SHOWN])
+        raise WrongWeights(
+            f"{path.name} does not fit this architecture. Differences ({len(differences)}): {shown}"
+            f"{'; …' if len(differences) > DIFFERENCES_SHOWN else '.'} "
+            "Give weights of the same model, size and network settings."
+        )
+    if broken := next((name for name, tensor in weights.items() if not tensor.isfinite().all()), None):
+        raise WrongWeights(f"{path.name} holds NaN or infinite values, first in {broken}. Train it again.")
+    network.load_state_dict(weights)
+
+
+def read_weights(path: Path) -> Weights:
+    if not path.is_file():
+        raise WrongWeights(f"There is no weights file {path}.")
+    try:
+        weights = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception:  # Damage surfaces as whatever the unpickler trips over.
+        weights = None
+    if not isinstance(weights, Mapping) or not all(map(torch.is_tensor, weights.values())):
+        raise WrongWeights(
+            f"{path.name} is damaged, or holds more than named tensors. "
+            "Save it with torch.save(network.state_dict(), path)."
+        )
+    return weights
+
+
+def list_differences(wanted: Weights, given: Weights) -> list[str]:
+    """Missing and unexpected names take turns, so that a renaming shows among the first few."""
+    resized = [
+        f"{name} is {list(given[name].shape)} and should be {list(tensor.shape)}"
+        for name, tensor in wanted.items()
+        if name in given and given[name].shape != tensor.shape
+    ]
+    missing = [f"{name} {list(wanted[name].shape)} is missing" for name in wanted if name not in given]
+    unexpected = [f"{name} {list(given[name].shape)} is unexpected" for name in given if name not in wanted]
+    ranked = [pair for kind in (resized, missing, unexpected) for pair in enumerate(kind)]
+    return [difference for _, difference in sorted(ranked, key=lambda pair: pair[0])]

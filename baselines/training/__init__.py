@@ -1,0 +1,1 @@
+"""One loop for every model. A model plugs in through a `Recipe`."""
