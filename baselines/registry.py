@@ -5,7 +5,9 @@ from pkgutil import resolve_name
 from baselines.training.recipe import AnyRecipe
 from evaluator.messages import Refusal, quote
 
-RECIPES: dict[str, str] = {}
+RECIPES: dict[str, str] = {
+    "syncnet": "baselines.syncnet.recipe:SyncNetRecipe",
+}
 
 
 def find_recipe(name: str) -> type[AnyRecipe]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 DIFFERENCES_SHOWN = 5
+BATCH_COUNTER = "num_batches_tracked"
 
 Weights = Mapping[str, Tensor]
 
@@ -17,7 +18,9 @@ class WrongWeights(ValueError):
 
 def load_weights(network: nn.Module, path: Path) -> None:
     """The network is left as it was if they are refused."""
-    weights = read_weights(path)
+    # Files from before PyTorch 0.4.1 lack batch normalisation's counters, which nothing depends on.
+    counters = {name: tensor for name, tensor in network.state_dict().items() if name.endswith(BATCH_COUNTER)}
+    weights = {**counters, **read_weights(path)}
     if differences := list_differences(network.state_dict(), weights):
         shown = "; ".join(differences[:DIFFERENCES_SHOWN])
         raise WrongWeights(

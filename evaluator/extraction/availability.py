@@ -31,10 +31,20 @@ def why_unavailable(metric: Metric, test_set: TestSet, judges: Mapping[str, str]
         return message(
             "no_voice", gettext_noop('The test set has no "enrollment" or "target". Add one of them.')
         )
+    if metric.judge_kind == "syncnet":
+        return judge_unavailable("syncnet", judges["syncnet"]) or _no_pictures(test_set, judges["syncnet"])
     if kind := metric.judge_kind:
         absent = judge_unavailable(kind, judges[kind])
         return absent or (_unknown_language(test_set, judges[kind]) if kind == "asr" else None)
     return pesq_unavailable() if metric.key == "pesq" else None
+
+
+def _no_pictures(test_set: TestSet, judge: str) -> Message | None:
+    """Reads the weights, so that those which do not fit are refused before anything is scored."""
+    from evaluator.sync.inputs import missing_pictures
+    from evaluator.sync.weights import load_network
+
+    return missing_pictures(load_network(location("syncnet", judge)).shape, test_set)
 
 
 def _unknown_language(test_set: TestSet, judge: str) -> Message | None:

@@ -57,12 +57,7 @@ class Clip:
         return self._aligned("mixture")
 
     def reference(self, name: str) -> tuple[Signal, int]:
-        """Its first channel, and its rate."""
-        with reading_reference(self.utterance, name):
-            channels, rate = decode(self._file(name))
-            if not len(channels) or not np.isfinite(channels[:, 0]).all():
-                raise ValueError
-        return np.ascontiguousarray(channels[:, 0]), rate
+        return read_reference(self.utterance, name, lambda: self._file(name))
 
     def cached(self, purpose: str, references: tuple[str, ...], compute: Callable[[], Cached]) -> Cached:
         """What depends on those references alone is computed once, and kept under the hash of their files."""
@@ -93,6 +88,15 @@ class Clip:
             with reading_reference(self.utterance, name):
                 self._files[name] = (self.folder / self.utterance[name]).read_bytes()
         return self._files[name]
+
+
+def read_reference(utterance: Utterance, name: str, read: Callable[[], bytes]) -> tuple[Signal, int]:
+    """Its first channel, and its rate."""
+    with reading_reference(utterance, name):
+        channels, rate = decode(read())
+        if not len(channels) or not np.isfinite(channels[:, 0]).all():
+            raise ValueError
+    return np.ascontiguousarray(channels[:, 0]), rate
 
 
 def as_judges_hear(signal: Signal, rate: int) -> NDArray[np.float32]:

@@ -15,12 +15,15 @@ from evaluator.metrics.edits import count_edits
 from evaluator.metrics.snr import is_silent
 from evaluator.metrics.wer import count_word_edits
 from evaluator.normalisers import normalise_mandarin
+from evaluator.readers.video import video_digest
 from evaluator.testset import Utterance
 
 Verdict = TypeVar("Verdict")
 
 DEFAULT_LANGUAGE = "en"
 WORST_SIMILARITY = -100.0
+# Distances have no bound of their own. Speech scores about a tenth of this.
+WORST_SYNC = {"sync_confidence": 0.0, "sync_distance": 100.0}
 NISQA_KEYS = ("nisqa_mos", "nisqa_noisiness", "nisqa_discontinuity", "nisqa_coloration", "nisqa_loudness")
 
 
@@ -86,6 +89,31 @@ def measure_similarity(clips: Sequence[Clip], judge: str, jobs: int) -> list[Val
                 {"speaker_similarity": WORST_SIMILARITY if heard is None else 100 * float(heard @ voice)}
             )
     return values
+
+
+def measure_sync(clips: Sequence[Clip], judge: str, jobs: int) -> list[Values]:
+    from evaluator.judges.torch_runtime import infer_each
+    from evaluator.sync.inputs import picture_field, read_pictures
+    from evaluator.sync.offsets import find_sync
+
+    syncnet, identity = judges.load_syncnet(judge), judges.judge_identity("syncnet", judge)
+
+    def measure(clip: Clip) -> Values:
+        if not (field := picture_field(syncnet.shape, clip.utterance)):
+            return {}
+        pictures = read_pictures(syncnet.shape, field, path := clip.folder / clip.utterance[field])
+        purpose = f"lips in the {field} {video_digest(path)} by {identity}"
+        if not len(lips := clip.cached(purpose, (), partial(syncnet.embed_lips, pictures))):
+            return {}
+        if clip.is_silent:
+            return WORST_SYNC
+        sync = find_sync(lips, syncnet.embed_voice(as_judges_hear(clip.output, clip.rate)))
+        # NaN fails the comparison too.
+        if sync is None or not sync.distance < WORST_SYNC["sync_distance"]:
+            return WORST_SYNC
+        return {"sync_confidence": sync.confidence, "sync_distance": sync.distance}
+
+    return list(infer_each(measure, clips, jobs))
 
 
 def _hear(

@@ -27,6 +27,7 @@ JUDGED_MEASURES = {
     "asr": judged_measures.measure_error_rates,
     "speaker": judged_measures.measure_similarity,
     "nisqa": judged_measures.measure_nisqa,
+    "syncnet": judged_measures.measure_sync,
 }
 # What a stage records for the notices, besides its metrics.
 SIDE_COLUMNS = {"separation": ("lag",), "pesq": ("pesq_failed",)}

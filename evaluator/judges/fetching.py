@@ -27,8 +27,8 @@ Answer = TypeVar("Answer")
 
 
 def fetch_judge(kind: str, name: str) -> None:
-    """Make the judge available, or refuse with the remedy. With no NISQA judge named, do nothing."""
-    if kind == "nisqa" and not name:
+    """Make the judge available, or refuse with the remedy. With no file named for it, do nothing."""
+    if kind in store.SUPPLIED_JUDGES and not name:
         return
     problem = store.judge_unavailable(kind, name)
     if problem and problem.code == "judge_not_fetched":

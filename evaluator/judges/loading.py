@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evaluator.judges import store
 from evaluator.judges.fetching import refuse_if
 from evaluator.judges.interfaces import QualityRater, Recogniser, SpeakerEncoder
 from evaluator.messages import SetupFault, gettext_noop, quote
+
+if TYPE_CHECKING:
+    from evaluator.judges.syncnet import SyncJudge
 
 JUDGES_KEPT = 6
 MOST_MEGABYTES_REUSED_BY_A_THREAD = 320
@@ -45,6 +48,13 @@ def load_nisqa(name: str, jobs: int) -> QualityRater:
     return _load(Nisqa, "nisqa", name, jobs)
 
 
+def load_syncnet(name: str) -> "SyncJudge":
+    refuse_if(store.judge_unavailable("syncnet", name))
+    from evaluator.judges.syncnet import SyncJudge
+
+    return _load(SyncJudge, "syncnet", name, 1)
+
+
 def _load(make: Callable[[Path, int], Judge], kind: str, name: str, jobs: int) -> Judge:
     judge: Judge = _kept(make, store.location(kind, name), max(jobs, 1), store.judge_identity(kind, name))
     return judge
@@ -54,6 +64,8 @@ def _load(make: Callable[[Path, int], Judge], kind: str, name: str, jobs: int) -
 def _kept(make: Callable[[Path, int], Any], place: Path, jobs: int, identity: str) -> Any:
     try:
         return make(place, jobs)
+    except SetupFault:
+        raise
     except Exception as error:  # Each library has its own errors for a damaged file.
         raise SetupFault(
             "judge_not_loaded",

@@ -14,7 +14,18 @@ from evaluator.messages import Message, gettext_noop, message, printable, quote
 
 RESEMBLYZER = "resemblyzer"
 RESEMBLYZER_WEIGHTS = "pretrained.pt"
-DEFAULT_JUDGES = {"asr": "openai/whisper-small", "speaker": RESEMBLYZER, "nisqa": ""}
+DEFAULT_JUDGES = {"asr": "openai/whisper-small", "speaker": RESEMBLYZER, "nisqa": "", "syncnet": ""}
+# The judges that are one file from the operator, and what to say without it.
+SUPPLIED_JUDGES = {
+    "nisqa": gettext_noop(
+        "NISQA's weights are for non-commercial use, so they do not come with avboard. "
+        "Get weights/nisqa.tar from the NISQA project, and give its path as the NISQA judge."
+    ),
+    "syncnet": gettext_noop(
+        "SyncNet's weights do not come with avboard. Get syncnet_v2.model from the syncnet_python project, "
+        'or train your own, and give its path as the judge "syncnet".'
+    ),
+}
 
 # In the order in which transformers looks for them.
 WEIGHT_PATTERNS = (
@@ -31,17 +42,11 @@ _HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 
 def judge_unavailable(kind: str, name: str) -> Message | None:
     """Why the judge cannot run here and what to do about it, or None if it can."""
-    if kind == "nisqa" and not (name and Path(name).expanduser().is_file()):
-        return message(
-            "nisqa_weights_missing",
-            gettext_noop(
-                "NISQA's weights are for non-commercial use, so they do not come with avboard. "
-                "Get weights/nisqa.tar from the NISQA project, and give its path as the NISQA judge."
-            ),
-        )
+    if kind in SUPPLIED_JUDGES and not (name and Path(name).expanduser().is_file()):
+        return message(f"{kind}_weights_missing", SUPPLIED_JUDGES[kind])
     if missing := missing_packages(_packages(kind, name)):
         return missing
-    if kind == "nisqa":
+    if kind in SUPPLIED_JUDGES:
         return None
     folder = location(kind, name)
     if name and folder.is_dir():
@@ -107,11 +112,11 @@ def is_resemblyzer(kind: str, name: str) -> bool:
 def is_fetched_by_name(kind: str, name: str) -> bool:
     if is_resemblyzer(kind, name):
         return True
-    return kind != "nisqa" and bool(_HUB_NAME.fullmatch(name)) and not Path(name).is_dir()
+    return kind not in SUPPLIED_JUDGES and bool(_HUB_NAME.fullmatch(name)) and not Path(name).is_dir()
 
 
 def location(kind: str, name: str) -> Path:
-    """The judge's folder, or NISQA's file."""
+    """The judge's folder, or the file that the operator supplied."""
     if is_fetched_by_name(kind, name):
         return cache_folder("judges") / f"{kind}--{name.replace('/', '--')}"
     return Path(name).expanduser().absolute()
@@ -126,7 +131,7 @@ def choose_weights(files: Sequence[str]) -> list[str]:
 
 def weight_files(kind: str, name: str) -> list[Path]:
     place = location(kind, name)
-    if kind == "nisqa":
+    if kind in SUPPLIED_JUDGES:
         return [place]
     if is_resemblyzer(kind, name):
         return [place / RESEMBLYZER_WEIGHTS]
@@ -163,11 +168,13 @@ def read_settings(path: Path) -> dict[str, Any]:
 def _packages(kind: str, name: str) -> Sequence[str]:
     if kind == "asr":
         return ASR_PACKAGES
+    if kind == "syncnet":
+        return ("torch", "av")
     return ("torch",) if kind == "nisqa" or is_resemblyzer(kind, name) else ("torch", "transformers")
 
 
 def _label(kind: str, name: str) -> str:
     """Participants read this, so a folder goes by its last part."""
-    if kind == "nisqa":
+    if kind in SUPPLIED_JUDGES:
         return kind
     return name if is_fetched_by_name(kind, name) else printable(location(kind, name).name)

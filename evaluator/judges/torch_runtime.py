@@ -1,12 +1,16 @@
 """How judges run under torch: on the GPU if there is one, in true float32."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
 from evaluator.judges.interfaces import Floats
 from evaluator.judges.threads import Result, map_clips
+
+Item = TypeVar("Item")
 
 
 def best_device() -> torch.device:
@@ -26,10 +30,22 @@ def exact_arithmetic() -> Iterator[None]:
 
 
 def infer_clips(function: Callable[[Floats], Result], clips: Sequence[Floats], jobs: int) -> list[Result]:
+    with _a_thread_a_clip():
+        return map_clips(torch.inference_mode()(function), clips, jobs)
+
+
+def infer_each(function: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+    """In order, for a function that reads its own clip."""
+    with _a_thread_a_clip(), ThreadPoolExecutor(jobs) as pool:
+        yield from pool.map(torch.inference_mode()(function), items)
+
+
+@contextmanager
+def _a_thread_a_clip() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with exact_arithmetic():
-            return map_clips(torch.inference_mode()(function), clips, jobs)
+            yield
     finally:
         torch.set_num_threads(threads)

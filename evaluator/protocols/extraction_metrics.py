@@ -94,6 +94,22 @@ NISQA = tuple(
         ("nisqa_loudness", gettext_noop("NISQA loudness"), gettext_noop("Fitness of the level")),
     )
 )
+SYNC = (
+    Metric(
+        "sync_confidence",
+        gettext_noop("Sync confidence"),
+        gettext_noop("How clearly the output matches the target's lips at one offset, by SyncNet"),
+        "higher",
+        judge_kind="syncnet",
+    ),
+    Metric(
+        "sync_distance",
+        gettext_noop("Sync distance"),
+        gettext_noop("SyncNet's distance between the output and the target's lips, at the best offset"),
+        "lower",
+        judge_kind="syncnet",
+    ),
+)
 ERROR_RATES = (
     Metric(
         "wer",
@@ -112,7 +128,7 @@ ERROR_RATES = (
 )
 
 INTRUSIVE_METRICS = (*SEPARATION, *SDR, *STOI, *PESQ)
-REFERENCE_FREE_METRICS = (*DNSMOS, *ERROR_RATES, *SPEAKER, *NISQA)
+REFERENCE_FREE_METRICS = (*DNSMOS, *ERROR_RATES, *SPEAKER, *NISQA, *SYNC)
 IMPROVEMENT_KEYS = ("si_snri", "snri", "sdri")
 
 
@@ -137,6 +153,7 @@ REFERENCE_FREE_STAGES = (
         is_slow=True,
     ),
     Stage("nisqa", gettext_noop("NISQA"), _keys(NISQA), "gpu", seconds_per_shard=2500, is_slow=True),
+    Stage("syncnet", gettext_noop("Lip sync"), _keys(SYNC), "gpu", seconds_per_shard=400, is_slow=True),
     Stage(
         "asr",
         gettext_noop("Speech recognition"),

@@ -39,7 +39,7 @@ class RealExtraction(ExtractionProtocol):
         *REFERENCE_FREE_METRICS,
     )
     stages = REFERENCE_FREE_STAGES
-    group_columns = (*QUALITY, *INTELLIGIBILITY, *SPEAKER)
+    group_columns = (*QUALITY, *INTELLIGIBILITY, *SPEAKER, "sync_confidence")
     board_columns = ("mean_rank", *group_columns)
 
     def ranking_keys(self, test_set: TestSet, judges: Mapping[str, str]) -> list[str]:

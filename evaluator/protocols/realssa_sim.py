@@ -18,7 +18,17 @@ class SimulatedExtraction(ExtractionProtocol):
     )
     metrics = (*INTRUSIVE_METRICS, *REFERENCE_FREE_METRICS)
     stages = (*INTRUSIVE_STAGES, *REFERENCE_FREE_STAGES)
-    board_columns = ("si_snri", "sdri", "pesq", "estoi", "dnsmos_ovrl", "wer", "cer", "speaker_similarity")
+    board_columns = (
+        "si_snri",
+        "sdri",
+        "pesq",
+        "estoi",
+        "dnsmos_ovrl",
+        "wer",
+        "cer",
+        "speaker_similarity",
+        "sync_confidence",
+    )
     group_columns = (
         "si_snri",
         "sdri",
@@ -29,4 +39,5 @@ class SimulatedExtraction(ExtractionProtocol):
         "wer",
         "cer",
         "speaker_similarity",
+        "sync_confidence",
     )

@@ -1,12 +1,13 @@
 """Reads mouth crops as models take them, and copies a video without its sound."""
 
+import hashlib
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -35,14 +36,28 @@ Frames = NDArray[np.uint8]
 
 def read_mouths(path: Path) -> Frames:
     """Grey frames of shape [frames, 96, 96], at 25 a second. Arrays have no clock and are taken to be so."""
+    return np.stack(list(stream_frames(path, partial(_mouth, path))))
+
+
+def stream_frames(path: Path, convert: Callable[[Frames], Frames]) -> Iterator[Frames]:
+    """25 a second, decoded as they are taken. `convert` gets each as [height, width, RGB or grey]."""
     with _reading(path):
         if path.suffix.lower() in ARRAY_SUFFIXES:
-            mouths = list(_array_mouths(path))
+            frames: Iterator[Frames] = map(convert, _array_frames(path))
         else:
-            mouths = list(_at_frame_rate(_timed_mouths(path), path))
-        if not mouths:
+            frames = _at_frame_rate(_timed_frames(path, convert), path)
+        if (first := next(frames, None)) is None:
             raise _fault(gettext_noop("The video %(path)s has no frames. Replace the file."), path)
-        return np.stack(mouths)
+        yield first
+        yield from frames
+
+
+def video_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        raise _unreadable(path) from None
 
 
 def write_without_sound(path: Path, target: IO[bytes]) -> None:
@@ -123,7 +138,14 @@ def _remux(path: Path, target: IO[bytes]) -> None:
                     output.mux(packet)
 
 
-def _timed_mouths(path: Path) -> Iterator[tuple[Frames, Fraction, Fraction]]:
+def _mouth(path: Path, frame: Frames) -> Frames:
+    _require_square(frame.shape[0], frame.shape[1], path)
+    return _resized(_grey(frame))
+
+
+def _timed_frames(
+    path: Path, convert: Callable[[Frames], Frames]
+) -> Iterator[tuple[Frames, Fraction, Fraction]]:
     """Each frame, with the seconds at which it starts and ends."""
     from av.video.reformatter import VideoReformatter
 
@@ -134,12 +156,11 @@ def _timed_mouths(path: Path) -> Iterator[tuple[Frames, Fraction, Fraction]]:
         converter = VideoReformatter()
         end = Fraction(0)
         for frame in container.decode(stream):
-            _require_square(frame.height, frame.width, path)
             start = end if frame.pts is None or frame.time_base is None else frame.pts * frame.time_base
             end = start + period
             # By way of RGB, and not the luma plane, to equal the same frames saved as an array.
             colour = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-            yield _resized(_grey(colour)), start, end
+            yield convert(np.asarray(colour, np.uint8)), start, end
 
 
 def _at_frame_rate(timed: Iterable[tuple[Frames, Fraction, Fraction]], path: Path) -> Iterator[Frames]:
@@ -157,21 +178,24 @@ def _at_frame_rate(timed: Iterable[tuple[Frames, Fraction, Fraction]], path: Pat
             yield shown
 
     length = Fraction(0)
-    for mouth, start, end in timed:
+    for frame, start, end in timed:
         origin = start if origin is None else origin
         yield from hold_until(start - origin)
-        shown, length = mouth, end - origin
+        shown, length = frame, end - origin
     yield from hold_until(max(length, Fraction(1, FRAME_RATE)))
 
 
-def _array_mouths(path: Path) -> Iterator[Frames]:
+def _array_frames(path: Path) -> Iterator[Frames]:
     stored = _stored_array(path)
     if stored.size == 0:
         return
     frames = _channels_last(stored, path)
     gain = _gain(frames, path)
     for start in range(0, len(frames), FRAMES_AT_ONCE):
-        yield from map(_resized, _grey(frames[start : start + FRAMES_AT_ONCE], gain))
+        pixels = frames[start : start + FRAMES_AT_ONCE]
+        if pixels.dtype != np.uint8:
+            pixels = np.rint(pixels * np.float32(gain)).clip(0, 255).astype(np.uint8)
+        yield from pixels
 
 
 def _stored_array(path: Path) -> NDArray[Any]:
@@ -282,10 +306,8 @@ def _gain(frames: NDArray[Any], path: Path) -> int:
     return 255 if frames.dtype.kind == "f" and highest < 1.5 else 1
 
 
-def _grey(pixels: NDArray[Any], gain: int = 1) -> Frames:
+def _grey(pixels: Frames) -> Frames:
     """Drops the last axis, which is RGB or grey already."""
-    if pixels.dtype != np.uint8:
-        pixels = np.rint(pixels * np.float32(gain)).clip(0, 255).astype(np.uint8)
     if pixels.shape[-1] == 1:
         return np.ascontiguousarray(pixels[..., 0])
     # Not a matrix product, whose rounding would depend on the array's layout.

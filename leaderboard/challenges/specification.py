@@ -77,7 +77,7 @@ class TrackSpecification(TestSetChoice):
     references_visible: bool = False
     reported: bool = False
     shares_inputs: bool = True
-    judges: dict[Literal["asr", "speaker", "nisqa"], str] = {}
+    judges: dict[Literal["asr", "speaker", "nisqa", "syncnet"], str] = {}
     accepts: Annotated[list[Literal["outputs", "bundles"]], Field(min_length=1)] | None = None
     bundles: BundleTerms | None = None
 

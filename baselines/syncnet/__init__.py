@@ -1,0 +1,1 @@
+"""Trains SyncNet, whose network is the evaluator's."""
