@@ -6,6 +6,7 @@ from baselines.training.recipe import AnyRecipe
 from evaluator.messages import Refusal, quote
 
 RECIPES: dict[str, str] = {
+    "falcon": "baselines.falcon.recipe:FalconRecipe",
     "syncnet": "baselines.syncnet.recipe:SyncNetRecipe",
 }
 

@@ -16,11 +16,12 @@ class WrongWeights(ValueError):
     pass
 
 
-def load_weights(network: nn.Module, path: Path) -> None:
-    """The network is left as it was if they are refused."""
+def load_weights(network: nn.Module, path: Path, as_part: bool = False) -> None:
+    """The network is left as it was if they are refused. `as_part`: they may be a larger network's."""
+    given = _part_for(network, read_weights(path)) if as_part else read_weights(path)
     # Files from before PyTorch 0.4.1 lack batch normalisation's counters, which nothing depends on.
     counters = {name: tensor for name, tensor in network.state_dict().items() if name.endswith(BATCH_COUNTER)}
-    weights = {**counters, **read_weights(path)}
+    weights = {**counters, **given}
     if differences := list_differences(network.state_dict(), weights):
         shown = "; ".join(differences[:DIFFERENCES_SHOWN])
         raise WrongWeights(
@@ -31,6 +32,13 @@ def load_weights(network: nn.Module, path: Path) -> None:
     if broken := next((name for name, tensor in weights.items() if not tensor.isfinite().all()), None):
         raise WrongWeights(f"{path.name} holds NaN or infinite values, first in {broken}. Train it again.")
     network.load_state_dict(weights)
+
+
+def _part_for(network: nn.Module, weights: Weights) -> Weights:
+    """Those under the first module that has the network's first weight, or else all."""
+    first = next(iter(network.state_dict()))
+    prefix = next((name.removesuffix(first) for name in weights if f".{name}".endswith(f".{first}")), "")
+    return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
 
 
 def read_weights(path: Path) -> Weights:

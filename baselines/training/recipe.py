@@ -68,6 +68,9 @@ class Recipe(ABC, Generic[AnySettings, Network]):
         """A training example, which must leave `arrays` as they are. Validation takes them unaugmented."""
         return arrays
 
+    def initialise(self, network: Network, is_pretrained: bool) -> None:
+        """What needs no clip, such as loading a part's weights, and so is refused before any is read."""
+
     def prepare(self, network: Network, preparation: Preparation) -> None:
         """Fills in what precedes training, on the CPU. Called again on resuming, so it must be repeatable."""
 

@@ -56,6 +56,7 @@ def train(
     network = _new_network(recipe)
     if start_from:
         load_or_refuse(network, start_from := weights_file(start_from))
+    recipe.initialise(network, is_pretrained=bool(start_from))
     record = Record(
         model=model,
         settings=recipe.settings.model_dump(mode="json"),
