@@ -6,6 +6,9 @@ from baselines.training.recipe import AnyRecipe
 from evaluator.messages import Refusal, quote
 
 RECIPES: dict[str, str] = {
+    "lip-reader": "baselines.lip_reader.recipe:LipReaderRecipe",
+    "av-bilstm": "baselines.dysarthria.recipes:BiLstmRecipe",
+    "av-conformer": "baselines.dysarthria.recipes:ConformerRecipe",
     "falcon": "baselines.falcon.recipe:FalconRecipe",
     "syncnet": "baselines.syncnet.recipe:SyncNetRecipe",
 }

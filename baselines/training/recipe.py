@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from baselines.training.clips import Arrays, Clip
@@ -23,6 +24,9 @@ class Preparation:
     clips: Sequence[Clip]
     # Whether the network holds the weights of `--start-from`.
     is_pretrained: bool
+    # Whether a checkpoint is about to replace the network's parameters and buffers.
+    is_resuming: bool
+    device: torch.device
     # Trains a helper network on the same clips, resumably, under a name, and gives it in eval mode.
     train: Callable[[str, "AnyRecipe"], Any]
     progress: Progress

@@ -8,6 +8,7 @@ from pathlib import Path
 from shutil import rmtree
 
 import torch
+from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import nn
 
@@ -102,11 +103,17 @@ class _Trainer:
 
         batches = self._batches(recipe, self.clips, scratch / "training.json", augmented=True)
         validation = self._batches(recipe, held_out, scratch / "validation.json", False) if held_out else None
-        recipe.prepare(network, Preparation(self.clips, is_pretrained, train_part, self.machine.progress))
-        loop = Loop(recipe, network, batches, validation, scratch / "checkpoints", self.machine)
+        checkpoints, progress = scratch / "checkpoints", self.machine.progress
+        device, is_resuming = (
+            PartialState(cpu=self.machine.device == "cpu").device,
+            any(checkpoints.glob("step-*")),
+        )
+        recipe.prepare(
+            network, Preparation(self.clips, is_pretrained, is_resuming, device, train_part, progress)
+        )
+        loop = Loop(recipe, network, batches, validation, checkpoints, self.machine)
         size = sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
         used = len(batches.admitted(recipe.settings.training.epochs))
-        device = loop.accelerator.device
         self.machine.say(f"Training {size:,} parameters on {used:,} of {len(self.clips):,} clips ({device}).")
         history = loop.run()
         losses = enumerate(zip(history.training_losses, history.watched_losses, strict=True), 1)

@@ -1,0 +1,1 @@
+"""The memory-prompted lip reader of Luo, Wang, Yang, Ni and Shan (2026)."""
