@@ -39,6 +39,7 @@ class AudioCodec(nn.Module):
 def complex_product(first: Tensor, second: Tensor) -> Tensor:
     """Takes each pair of channels as a real and an imaginary part."""
     left, right = (
-        torch.view_as_complex(each.float().unflatten(-1, (-1, 2)).contiguous()) for each in (first, second)
+        torch.view_as_complex(torch.unflatten(each.float(), -1, (-1, 2)).contiguous())
+        for each in (first, second)
     )
     return torch.view_as_real(left * right).flatten(-2)

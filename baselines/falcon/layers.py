@@ -63,7 +63,7 @@ class FrameAttention(nn.Module):
         super().__init__()
         self.heads = heads
         self.queries = nn.Linear(channels, heads * key_channels)
-        self.keys = nn.Linear(channels, heads * key_channels)
+        self.keys = nn.Linear(channels, heads * key_channels, bias=False)
         self.values = nn.Linear(channels, channels)
         self.output = nn.Linear(channels, channels)
 
@@ -73,6 +73,6 @@ class FrameAttention(nn.Module):
             for layer in (self.queries, self.keys, self.values)
         )
         attended = functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
-        by_bin = attended.unflatten(-1, (features.shape[2], -1)).movedim(1, -2).flatten(-2)
+        by_bin = torch.unflatten(attended, -1, (features.shape[2], -1)).movedim(1, -2).flatten(-2)
         output: Tensor = self.output(by_bin)
         return output

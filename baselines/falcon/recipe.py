@@ -62,23 +62,23 @@ FULL = FalconSettings(
 )
 TINY = FalconSettings(
     network=Sizes(
-        hop=256,
-        channels=16,
+        hop=320,
+        channels=24,
         separator_channels=16,
         kernel=3,
-        frequency_units=(4, 8, 8, 8),
-        time_units=(8, 16, 16, 16),
+        frequency_units=(8, 16, 16, 16),
+        time_units=(16, 32, 32, 32),
         heads=1,
         key_channels=2,
-        lip_channels=(8, 16, 32),
+        lip_channels=(8, 32),
         lip_blocks=1,
-        lip_shrink=4,
+        lip_shrink=8,
         lip_units=16,
         speaker_width=16,
     ),
     lip_weights=RANDOM,
-    contrast=Contrast(annealing_epochs=90),
-    training=Training(epochs=90, batch_size=1, batch_frames=0, learning_rate=1e-2, in_memory=True),
+    contrast=Contrast(annealing_epochs=80),
+    training=Training(epochs=80, batch_size=1, batch_frames=0, learning_rate=7e-3, in_memory=True),
 )
 
 

@@ -20,8 +20,7 @@ class TimeFrequencyBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         features = features + self.frequency(self.frequency_norm(features))
         features = features + self.time(self.time_norm(features).transpose(1, 2)).transpose(1, 2)
-        attended: Tensor = self.attention(self.attention_norm(features))
-        return features + attended
+        return features.add(self.attention(self.attention_norm(features)))
 
 
 class ContextInjection(nn.Module):
@@ -61,5 +60,4 @@ class Separator(nn.Module):
             skip = skips[level]
             merged = skip + self.injections[level](skip, context) + enlarged(decoded, 2, skip)
             decoded = self.blocks[level](merged)
-        refinement: Tensor = self.widen(decoded)
-        return features + refinement
+        return features.add(self.widen(decoded))

@@ -12,7 +12,7 @@ class Sizes:
     kernel: int = 5
     # The LSTMs at each resolution, from the finest. Their count is the separator's depth.
     frequency_units: tuple[int, ...] = (64, 24, 24, 24)
-    time_units: tuple[int, ...] = (152, 64, 64, 64)
+    time_units: tuple[int, ...] = (160, 48, 48, 48)
     heads: int = 4
     key_channels: int = 4
     lip_channels: tuple[int, ...] = RESNET_18
