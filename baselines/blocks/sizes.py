@@ -1,19 +1,12 @@
-"""The settings that every recogniser's network has."""
+"""The settings that the networks share."""
 
 from dataclasses import dataclass, fields
 
 from baselines.blocks.lip_encoder import CROP, RESNET_18, LipEncoder
 
 
-@dataclass(frozen=True)
-class RecogniserSizes:
-    # Characters, and three more for the blank, the sentence's boundary and an unknown character.
-    classes: int
-    width: int
-    heads: int
-    layers: int
-    feed_forward: int
-    dropout: float = 0.1
+@dataclass(frozen=True, kw_only=True)
+class LipSizes:
     lip_channels: tuple[int, ...] = RESNET_18
     lip_blocks: int = 2
     lip_shrink: int = 1
@@ -24,15 +17,29 @@ class RecogniserSizes:
             counts = value if isinstance(value, tuple) else [value]
             if field.type in (int, tuple[int, ...]) and min(counts, default=0) < 1:
                 raise ValueError(f"{field.name} must be at least 1")
-        if self.width % self.heads or self.width % 2:
-            raise ValueError("width must be even, and a multiple of heads")
-        if not 0 <= self.dropout < 1:
-            raise ValueError("dropout must be at least 0 and under 1")
         if self.lip_shrink > CROP:
             raise ValueError(f"lip_shrink can be at most {CROP}")
 
     def lip_encoder(self) -> LipEncoder:
         return LipEncoder(self.lip_channels, self.lip_blocks, self.lip_shrink)
+
+
+@dataclass(frozen=True)
+class RecogniserSizes(LipSizes):
+    # Characters, and three more for the blank, the sentence's boundary and an unknown character.
+    classes: int
+    width: int
+    heads: int
+    layers: int
+    feed_forward: int
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads or self.width % 2:
+            raise ValueError("width must be even, and a multiple of heads")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be at least 0 and under 1")
 
 
 @dataclass(frozen=True)

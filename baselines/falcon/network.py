@@ -6,7 +6,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from baselines.blocks.lip_encoder import LipEncoder
 from baselines.falcon.audio import AudioCodec, complex_product
 from baselines.falcon.contrast import SpeakerEmbedding
 from baselines.falcon.layers import FrameNorm
@@ -45,7 +44,7 @@ class Falcon(nn.Module):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         channels = sizes.channels
-        self.lips = LipEncoder(sizes.lip_channels, sizes.lip_blocks, sizes.lip_shrink)
+        self.lips = sizes.lip_encoder()
         self.lips.requires_grad_(False).eval()
         self.cue = LipCue(self.lips.width, sizes.lip_units, channels)
         self.audio = AudioCodec(sizes.hop, channels)

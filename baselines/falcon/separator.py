@@ -18,8 +18,8 @@ class TimeFrequencyBlock(nn.Module):
         self.attention = FrameAttention(channels, sizes.heads, sizes.key_channels)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features + self.frequency(self.frequency_norm(features))
-        features = features + self.time(self.time_norm(features).transpose(1, 2)).transpose(1, 2)
+        features = features.add(self.frequency(self.frequency_norm(features)))
+        features = features.add(self.time(self.time_norm(features).transpose(1, 2)).transpose(1, 2))
         return features.add(self.attention(self.attention_norm(features)))
 
 

@@ -61,7 +61,9 @@ class Loop:
         optimizer = torch.optim.AdamW(
             trainable, self.training.learning_rate, weight_decay=self.training.weight_decay
         )
-        self.steps = [len(batches.plan(epoch)) for epoch in range(self.training.epochs)]
+        # Only the curriculum changes the count, and planning every epoch of a large set would take minutes.
+        early, late = (len(batches.plan(epoch)) for epoch in (0, self.training.epochs))
+        self.steps = [early if n < self.training.short_epochs else late for n in range(self.training.epochs)]
         self.schedule, self.history = self._schedule(optimizer), History(self.training)
         self.network, self.optimizer = self.accelerator.prepare(network, optimizer)
         self.accelerator.register_for_checkpointing(self.schedule, self.history)

@@ -165,8 +165,8 @@ def test_all_but_the_lip_encoder_learns_even_from_a_silent_stretch(network, is_m
         ("kernel=4", "must be odd"),
         ("heads=3", "must divide"),
         ("time_units=[8]", "equally long"),
-        ("time_units=[]", "cannot be empty"),
-        ("hop=0", "1 or more"),
+        ("time_units=[]", "at least 1"),
+        ("hop=0", "at least 1"),
         ("lip_shrink=89", "at most 88"),
     ],
 )

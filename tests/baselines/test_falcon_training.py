@@ -114,8 +114,7 @@ def test_only_the_contrastive_loss_needs_near_speakers(scenes, tmp_path):
 @pytest.mark.parametrize("prefix", ["", "frontend.video."])
 def test_lip_weights_are_loaded_and_stay_as_they_are(scenes, tmp_path, prefix):
     torch.manual_seed(1)
-    sizes, videos = TINY.network, [torch.tensor(np.load(path)) for path in scenes.glob("*.npy")]
-    lips = LipEncoder(sizes.lip_channels, sizes.lip_blocks, sizes.lip_shrink)
+    lips, videos = TINY.network.lip_encoder(), [torch.tensor(np.load(path)) for path in scenes.glob("*.npy")]
     lips(torch.stack(videos))
     others = {"decoder.weight": torch.ones(1)} if prefix else {}
     torch.save(others | lips.state_dict(prefix=prefix), tmp_path / "lips.pt")
