@@ -33,7 +33,7 @@ def disturb_pictures(frames: Tensor, jitter: float) -> Tensor:
     grid = functional.affine_grid(maps.to(frames.device), list(planes.shape), align_corners=False)
     planes = functional.grid_sample(planes, grid, padding_mode="border", align_corners=False)
     planes = planes * (1 + CONTRAST_RANGE * _uniform(len(frames), 1, 1, 1)).to(frames.device)
-    return planes.unflatten(1, (frames.shape[-1], -1)).movedim(1, -1)
+    return planes.view(frames.movedim(-1, 1).shape).movedim(1, -1)
 
 
 def disturb_cepstra(cepstra: Tensor, deviation: float) -> Tensor:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from evaluator.judges.interfaces import RATE, Floats
@@ -33,7 +35,7 @@ class SyncJudge:
     def embed_voice(self, samples: Floats) -> Floats:
         return self._embed(self._network.embed_voice, _overlapping_cepstra(samples))
 
-    def _embed(self, stream: Callable[[Tensor], Tensor], pieces: Iterator[Frames | Floats]) -> Floats:
+    def _embed(self, stream: Callable[[Tensor], Tensor], pieces: Iterator[NDArray[Any]]) -> Floats:
         rows = [np.empty((0, self.shape.head[-1]), np.float32)]
         rows += (stream(torch.from_numpy(p).to(self.device)[None])[0].cpu().numpy() for p in pieces)
         return np.concatenate(rows)

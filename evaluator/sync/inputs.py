@@ -63,9 +63,10 @@ def _picture(shape: Shape, crop: Crop, frame: Frames) -> Frames:
 
 def read_speech(folder: Path, utterance: Utterance) -> tuple[Floats, str]:
     """The cleanest sound that the utterance has, from when its picture starts, and the field it is in."""
-    if field := next((field for field in ("audio", "target", "mixture") if field in utterance), None):
-        signal, rate = read_reference(utterance, field, (folder / utterance[field]).read_bytes)
-        return as_judges_hear(signal, rate), field
+    for field in ("audio", "target", "mixture"):
+        if field in utterance:
+            signal, rate = read_reference(utterance, field, (folder / utterance[field]).read_bytes)
+            return as_judges_hear(signal, rate), field
     for field in ("face", "video"):
         if field in utterance and _has_sound(path := folder / utterance[field]):
             return _sound_track(path), field
@@ -87,4 +88,4 @@ def _sound_track(path: Path) -> Floats:
 
     start, _ = filmed_seconds(path) or (0, 0)
     samples = np.concatenate(list(sound_of(path)))[max(0, round(start * RATE)) :]
-    return np.divide(samples, INT16_SCALE, dtype=np.float32)
+    return np.asarray(samples / INT16_SCALE, np.float32)
