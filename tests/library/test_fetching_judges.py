@@ -147,7 +147,7 @@ def test_loading_never_fetches():
 
 def test_absent_packages_come_with_their_remedy(monkeypatch):
     monkeypatch.setattr(store, "find_spec", lambda package: None)
-    for kind, name in (DEFAULT_JUDGES | {"nisqa": __file__}).items():
+    for kind, name in (DEFAULT_JUDGES | {"nisqa": __file__, "syncnet": __file__}).items():
         assert 'pip install ".[models]"' in str(judge_unavailable(kind, name))
 
 
