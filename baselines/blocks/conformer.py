@@ -96,8 +96,8 @@ class ConformerLayer(nn.Module):
         frames = frames + self.dropout(self.first_half(frames)) / 2
         frames = frames + self.dropout(self.attention(self.attention_norm(frames), is_real, memory))
         frames = frames + self.dropout(self.convolution(frames, is_real))
-        frames = self.final_norm(frames + self.dropout(self.second_half(frames)) / 2)
-        return frames
+        output: Tensor = self.final_norm(frames + self.dropout(self.second_half(frames)) / 2)
+        return output
 
 
 class Conformer(nn.Module):
@@ -108,7 +108,7 @@ class Conformer(nn.Module):
 
     def forward(self, frames: Tensor, is_real: Tensor, memories: Sequence[Memory | None] = ()) -> Tensor:
         """From [batch, frames, inputs] to [batch, frames, width]. `memories` has one for each layer."""
-        frames = self.projection(frames)
+        states: Tensor = self.projection(frames)
         for layer, memory in zip(self.layers, memories or [None] * len(self.layers), strict=True):
-            frames = layer(frames, is_real, memory)
-        return frames
+            states = layer(states, is_real, memory)
+        return states

@@ -30,7 +30,7 @@ TINY_SIZES |= {"dropout": 0, "lip_channels": (8, 32), "lip_blocks": 1, "lip_shri
 FULL_TRAINING = Training(
     epochs=200, longest_seconds=24, learning_rate=1e-4, schedule="plateau", patience=10, keep="best"
 )
-TINY_TRAINING = Training(epochs=100, batch_frames=300, learning_rate=8e-3, keep="best", in_memory=True)
+TINY_TRAINING = Training(epochs=200, batch_frames=150, learning_rate=6e-3, keep="best", in_memory=True)
 
 
 class AudioVisualSettings(Settings):
@@ -78,7 +78,7 @@ class BiLstmRecipe(AudioVisualRecipe[BiLstmSettings, BiLstmRecogniser]):
     sizes = {
         "full": BiLstmSettings(network=BiLstmSizes(**FULL_SIZES), training=FULL_TRAINING),
         "tiny": BiLstmSettings(
-            network=BiLstmSizes(**TINY_SIZES, position_kernel=15, lstm_units=48),
+            network=BiLstmSizes(**TINY_SIZES, position_kernel=15, lstm_units=48, lstm_layers=1),
             training=TINY_TRAINING,
             augment=False,
         ),

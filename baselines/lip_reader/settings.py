@@ -63,10 +63,10 @@ TINY = LipReaderSettings(
         dynamic_width=16,
         pattern_channels=(8, 16),
     ),
-    training=Training(epochs=100, batch_frames=300, learning_rate=8e-3, average=3, in_memory=True),
+    training=Training(epochs=150, batch_frames=150, learning_rate=8e-3, average=3, in_memory=True),
     augment=False,
     patterns=Patterns(
         frames=25,
-        training=Training(epochs=20, batch_size=6, batch_frames=0, learning_rate=1e-2, in_memory=True),
+        training=Training(epochs=60, batch_size=4, batch_frames=0, learning_rate=1e-2, in_memory=True),
     ),
 )

@@ -19,7 +19,7 @@ from baselines.training.batches import Batches
 from baselines.training.history import History, averaged
 from baselines.training.recipe import AnyRecipe, Batch
 from baselines.training.settings import Training
-from evaluator.messages import Refusal
+from evaluator.messages import Refusal, quote
 from evaluator.progress import Progress
 from evaluator.protocols.base import Stage
 
@@ -76,8 +76,7 @@ class Loop:
     def run(self) -> History:
         """Goes on from the latest checkpoint, and leaves the network on the CPU with its final weights."""
         if saved := sorted(self.checkpoints.glob("step-*")):
-            self.accelerator.load_state(str(saved[-1]))
-            self.machine.say(f"Resuming at step {self.step:,} of {sum(self.steps):,}.")
+            self._restore(saved[-1])
         self.machine.progress.start(TRAINING, sum(self.steps) - self.step)
         while not self.history.is_finished:
             self._train_epoch()
@@ -145,6 +144,16 @@ class Loop:
         for earlier in set(self.checkpoints.iterdir()) - {target}:
             rmtree(earlier)
         self.saved_at = monotonic()
+
+    def _restore(self, checkpoint: Path) -> None:
+        try:
+            self.accelerator.load_state(str(checkpoint))
+        except Exception as error:  # Damage surfaces as whatever the unpickler trips over.
+            template = "Cannot resume from %(path)s (%(reason)s). If it is damaged, remove it to start again."
+            raise Refusal(
+                "bad_checkpoint", template, path=str(checkpoint), reason=quote(str(error))
+            ) from None
+        self.machine.say(f"Resuming at step {self.step:,} of {sum(self.steps):,}.")
 
     def _report(self) -> None:
         history = self.history

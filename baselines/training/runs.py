@@ -30,7 +30,7 @@ class Record(BaseModel):
             return cls.model_validate_json((folder / RECORD_NAME).read_bytes())
         except (OSError, ValidationError):
             template = (
-                "%(path)s is not a run, or its run.json is damaged. `avboard baseline train` makes one."
+                "%(path)s is not a finished run of `avboard baseline train`, or its run.json is damaged."
             )
             raise Refusal("not_a_run", template, path=str(folder)) from None
 

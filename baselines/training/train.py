@@ -113,7 +113,7 @@ class _Trainer:
         )
         loop = Loop(recipe, network, batches, validation, checkpoints, self.machine)
         size = sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
-        used = len(batches.admitted(recipe.settings.training.epochs))
+        used = len(batches.admitted(recipe.settings.training.epochs - 1))
         self.machine.say(f"Training {size:,} parameters on {used:,} of {len(self.clips):,} clips ({device}).")
         history = loop.run()
         losses = enumerate(zip(history.training_losses, history.watched_losses, strict=True), 1)
@@ -127,7 +127,7 @@ class _Trainer:
             write_whole(kept, json.dumps(self._measure(recipe, clips)).encode())
         batches = Batches(recipe, clips, json.loads(kept.read_bytes()), self.machine.jobs, augmented)
         # Refuses now, and not after hours, a limit that leaves no clip.
-        for epoch in (0, recipe.settings.training.epochs):
+        for epoch in (0, recipe.settings.training.epochs - 1):
             batches.admitted(epoch)
         return batches
 
