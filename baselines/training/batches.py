@@ -42,9 +42,9 @@ class Batches:
         return [batches[index] for index in random.permutation(len(batches))]
 
     def admitted(self, epoch: int) -> Rows:
-        is_early = self.augmented and epoch < self.training.short_epochs
-        setting = "short_seconds" if is_early else "longest_seconds"
-        seconds = getattr(self.training, setting) or np.inf
+        seconds, setting = self.training.longest_seconds or np.inf, "longest_seconds"
+        if self.augmented and epoch < self.training.short_epochs:
+            seconds, setting = min((seconds, setting), (self.training.short_seconds, "short_seconds"))
         if not (rows := np.flatnonzero(self.frames < seconds * FRAME_RATE).tolist()):
             template = "No clip is shorter than %(seconds)s s. Raise training.%(setting)s."
             raise Refusal("no_clips", template, seconds=f"{seconds:g}", setting=setting)

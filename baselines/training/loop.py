@@ -1,4 +1,4 @@
-"""The training loop. Accelerate places it on a device, mixes precision, and saves and restores its state."""
+"""The training loop. Accelerate places it on a device, and saves and restores its state."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,8 +55,8 @@ class Loop:
         self.recipe, self.batches, self.validation = recipe, batches, validation
         self.checkpoints, self.machine = checkpoints, machine
         self.training: Training = recipe.settings.training
-        precision = "bf16" if self.training.precision == "bfloat16" else "no"
-        self.accelerator = Accelerator(cpu=machine.device == "cpu", mixed_precision=precision)
+        # Accelerate fixes its precision for the whole process, and a run's parts may differ in theirs.
+        self.accelerator = Accelerator(cpu=machine.device == "cpu", mixed_precision="no")
         trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
         optimizer = torch.optim.AdamW(
             trainable, self.training.learning_rate, weight_decay=self.training.weight_decay
@@ -125,8 +125,9 @@ class Loop:
     def _loss(self, batch: Batch, epoch: float, step: int) -> Tensor:
         # Seeded for each step, so that a resumed run draws what an unbroken one would.
         set_seed(int(np.random.SeedSequence([self.training.seed, step]).generate_state(1)[0]))
-        with self.accelerator.autocast():
-            loss = self.recipe.loss(self.network, send_to_device(batch, self.accelerator.device), epoch)
+        device = self.accelerator.device
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.training.precision == "bfloat16"):
+            loss = self.recipe.loss(self.network, send_to_device(batch, device), epoch)
         if not isfinite(loss.item()):
             template = (
                 "The loss is %(loss)s in epoch %(epoch)s. Start a run with a lower training.learning_rate."

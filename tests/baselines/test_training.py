@@ -111,9 +111,10 @@ def test_a_run_that_is_killed_twice_ends_with_the_same_weights(data, tmp_path, s
     assert sorted(path.name for path in run.iterdir()) == ["losses.csv", "run.json", "weights.pt"]
 
 
-def test_the_seed_decides_the_weights(data, tmp_path):
+@pytest.mark.parametrize("setting", ["seed=1", "precision=bfloat16", "weight_decay=1", "gradient_norm=1e-9"])
+def test_a_setting_changes_the_weights(data, tmp_path, setting):
     assert not are_equal(
-        trained(data, tmp_path / "a"), trained(data, tmp_path / "b", overrides=["training.seed=1"])
+        trained(data, tmp_path / "a"), trained(data, tmp_path / "b", overrides=[f"training.{setting}"])
     )
 
 
