@@ -1,16 +1,16 @@
 """Tiny Falcon from real clips to a board, and what the full-size one costs."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import torch
 
 from baselines.falcon.recipe import FalconRecipe
-from benchmarks.measuring import Row, show
+from benchmarks.measuring import Row, seconds, show
 from tests.support.boards import board_row, open_board
 from tests.support.bundles import mixed_set
 from tests.support.grid import grid_set
@@ -24,10 +24,11 @@ LOOKAHEAD_MS, RECORDING_SECONDS = 120, 93
 
 def learning() -> Iterator[Row]:
     with TemporaryDirectory() as scratch, installed(folder := Path(scratch)) as service:
-        scenes = paired_scenes(folder / "scenes", grid_set(folder / "clips", CLIPS))
-        started = perf_counter()
+        clips = grid_set(folder / "clips", 2 * CLIPS)
+        scenes = paired_scenes(folder / "scenes", clips, slice(CLIPS))
+        before = _cpu_seconds()
         service.run("avboard", "baseline", "train", "falcon", scenes, folder / "run", "--size", "tiny")
-        yield Row("Training", show(perf_counter() - started))
+        yield Row("Training", f"{_cpu_seconds() - before:.0f} s of CPU")
         service.run("avboard", "baseline", "pack", folder / "run", bundle := folder / "bundle")
         gains = {row["id"]: row["si_snri"] for row in _json(*_scoring(scenes, bundle))["utterances"]}
         for first, second in (id_.split("-") for id_ in gains):
@@ -35,8 +36,11 @@ def learning() -> Iterator[Row]:
                 both = gains[f"{first}-{second}"], gains[f"{second}-{first}"]
                 measured = f"{both[0]:.1f} dB and {both[1]:.1f} dB"
                 yield Row(f"{first} + {second}, with each one's video", measured, "over 0 dB", min(both) > 0)
+        unseen = paired_scenes(folder / "unseen", clips, slice(CLIPS, None))
+        gain = _json(*_scoring(unseen, bundle))["metrics"]["si_snri"]
+        yield Row("SI-SNRi on speakers that it was not trained on", f"{gain:.1f} dB")
         service.serve()
-        track = f'metrics = ["si_snri"]\nbundles.lookahead_ms = {LOOKAHEAD_MS}'
+        track = f"bundles.lookahead_ms = {LOOKAHEAD_MS}"
         token = open_board(service, "falcon", "realssa-sim", scenes, track)
         gain = board_row(service, "falcon", token, bundle)["metrics"]["si_snri"]
         yield Row("SI-SNRi on the board", f"{gain:.2f} dB", f"over {LEAST_DB} dB", gain > LEAST_DB)
@@ -57,9 +61,12 @@ def cost() -> Iterator[Row]:
         for name, ahead in profile["lookahead_ms"].items():
             yield Row(f"Look-ahead, {name}", f"{ahead:.1f} ms", f"{LOOKAHEAD_MS} ms", ahead <= LOOKAHEAD_MS)
         recording = mixed_set(Path(scratch, "recording"), public=1, seconds=RECORDING_SECONDS)
-        started = perf_counter()
-        _json(*_scoring(recording, bundle))
-        yield Row(f"A recording of {RECORDING_SECONDS} s, within the limits", show(perf_counter() - started))
+        taken = seconds(lambda: _json(*_scoring(recording, bundle)))
+        yield Row(f"A recording of {RECORDING_SECONDS} s, within the limits", show(taken))
+
+
+def _cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def _scoring(test_set: Path, bundle: Path) -> list[str | Path]:

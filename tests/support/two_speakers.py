@@ -10,11 +10,11 @@ from tests.support.data import read_manifest, write_manifest
 LEVEL = 0.05
 
 
-def paired_scenes(folder, clips):
+def paired_scenes(folder, clips, chosen=slice(None)):
     """Every pair at equal power, and each mixture twice: only the video tells which speaker is wanted."""
     (folder / "near").mkdir(parents=True)
     sounds = {}
-    for row in read_manifest(clips):
+    for row in read_manifest(clips)[chosen]:
         sound, _ = soundfile.read(clips / row["audio"])
         sounds[row["id"]] = sound * LEVEL / sound.std()
         soundfile.write(folder / f"{row['id']}.wav", sounds[row["id"]], 16_000, "FLOAT")
