@@ -14,10 +14,13 @@ from benchmarks import (
     commands,
     comparisons,
     error_rates,
+    falcon,
     faults,
     full_size,
     large_upload,
+    recognisers,
     simulation,
+    syncnet,
     uploads,
 )
 from tests.support.data import ROOT
@@ -41,6 +44,12 @@ BENCHMARKS = {
     "alignment-speed": alignment.timing,
     "simulation": simulation.accuracy,
     "simulation-speed": simulation.speed,
+    "recognisers": recognisers.learning,
+    "recogniser-sizes": recognisers.size,
+    "falcon": falcon.learning,
+    "falcon-cost": falcon.cost,
+    "syncnet": syncnet.syncnet,
+    "syncnet-memory": syncnet.memory,
     "faults": faults.fault_run_of_200,
     "large-upload": large_upload.large_upload,
     "full-size": full_size.full_size,
@@ -49,7 +58,7 @@ BENCHMARKS = {
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
 # As pip does on a plain install, and did for the peers.
-for package in ("avboard", "client", "evaluator", "leaderboard", "workers"):
+for package in ("avboard", "baselines", "client", "evaluator", "leaderboard", "workers"):
     compileall.compile_dir(ROOT / package, quiet=1)
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in sys.argv[1:] or BENCHMARKS:

@@ -78,7 +78,7 @@ class TrackSpecification(TestSetChoice):
     reported: bool = False
     shares_inputs: bool = True
     keep_files_days: Count | None = None
-    judges: dict[Literal["asr", "speaker", "nisqa"], str] = {}
+    judges: dict[Literal["asr", "speaker", "nisqa", "syncnet"], str] = {}
     accepts: Annotated[list[Literal["outputs", "bundles"]], Field(min_length=1)] | None = None
     bundles: BundleTerms | None = None
 

@@ -33,7 +33,7 @@ from workers.presence import sandbox_fault
 # One for RealSSA-Sim.
 AUDIO_UPLOAD_BYTES = 1.35e9
 UPLOADS_WORTH_OF_ROOM = 10
-EXTRAS = {"models": "torch", "pesq": "pesq", "datasets": "pyroomacoustics"}
+EXTRAS = {"models": "torch", "pesq": "pesq", "datasets": "pyroomacoustics", "baselines": "accelerate"}
 
 
 def _settings() -> Verdicts:
