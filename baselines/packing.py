@@ -17,7 +17,6 @@ from baselines.training.runs import Record
 from baselines.weight_files import load_or_refuse
 from evaluator.checkpoints.bundle_settings import FILE_NAME
 from evaluator.checkpoints.recognising import ENTRY_POINT
-from evaluator.datasets.placing import refusing_disk_errors
 from evaluator.datasets.writing import new_folder
 from evaluator.messages import Refusal, quote
 
@@ -67,7 +66,7 @@ def pack(recipe: AnyRecipe, target: Path, weights: Mapping[str | None, Path]) ->
     }
     settings = recipe.bundle_settings() | ({"per_speaker": True} if files else {"weights": WEIGHTS_NAME})
     modules = [bundle_model.__name__, *(kind.__module__ for kind in classes.values())]
-    with refusing_disk_errors(target), new_folder(target) as folder:
+    with new_folder(target) as folder:
         for source in source_files(modules):
             copy = folder / (
                 ENTRY_POINT if source.samefile(bundle_model.__file__) else source.relative_to(ROOT)

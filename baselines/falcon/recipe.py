@@ -19,7 +19,7 @@ from baselines.training.recipe import Batch, Preparation, Recipe
 from baselines.training.settings import Settings, Training
 from baselines.weight_files import load_or_refuse, weights_file
 from evaluator.checkpoints.bundle_settings import NotNegative
-from evaluator.datasets.speakers.tracking import tracked
+from evaluator.datasets.tracking import tracked
 from evaluator.messages import Refusal
 from evaluator.readers.toml import Table
 from evaluator.readers.video import FRAME_RATE

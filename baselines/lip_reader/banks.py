@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from baselines.lip_reader.settings import LipReaderSettings
 from baselines.training.clips import Clip
 from evaluator.datasets.speakers.faces import Crop, FaceModel, read_faces
-from evaluator.datasets.speakers.tracking import tracked
+from evaluator.datasets.tracking import tracked
 from evaluator.messages import Refusal
 from evaluator.progress import Progress
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from baselines.registry import find_recipe
 from baselines.training.recipe import AnyRecipe
 from baselines.training.settings import flattened
-from evaluator.datasets.simulation.records import write_whole
+from evaluator.datasets.writing import write_whole
 from evaluator.messages import Refusal
 from evaluator.readers.toml import fault_in, validate
 

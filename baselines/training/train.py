@@ -22,10 +22,8 @@ from baselines.training.recipe import AnyRecipe, Preparation
 from baselines.training.runs import Record
 from baselines.weight_files import load_or_refuse, weights_file
 from evaluator.datasets.faults import Faults
-from evaluator.datasets.placing import refusing_disk_errors
-from evaluator.datasets.simulation.records import write_whole
-from evaluator.datasets.speakers.tracking import tracked
-from evaluator.datasets.writing import new_folder
+from evaluator.datasets.tracking import tracked
+from evaluator.datasets.writing import new_folder, write_whole
 from evaluator.extraction.pool import map_rows
 from evaluator.messages import Message, Refusal, quote, quote_first
 from evaluator.readers.manifest import manifest_path
@@ -66,7 +64,7 @@ def train(
         validation=_digest(manifest_path(validation)) if validation else None,
         start_from=_digest(start_from) if start_from else None,
     )
-    with refusing_disk_errors(run), new_folder(run, resumable=True) as folder:
+    with new_folder(run, resumed_by="baseline train") as folder:
         record.begin_or_resume(folder)
         try:
             _Trainer(clips, machine).fit(recipe, network, folder, held_out, is_pretrained=bool(start_from))

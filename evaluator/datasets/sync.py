@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from evaluator.datasets.speakers.faces import Crop
-from evaluator.datasets.speakers.tracking import UNSHOWN, tracked
+from evaluator.datasets.tracking import UNSHOWN, tracked
 from evaluator.judges import judge_identity, load_syncnet
 from evaluator.judges.fetching import refuse_if
 from evaluator.messages import Refusal
