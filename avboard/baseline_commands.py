@@ -29,6 +29,12 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
+class Split(StrEnum):
+    sample = "sample"
+    public = "public"
+    private = "private"
+
+
 @contextmanager
 def _needing_the_extra() -> Iterator[None]:
     try:
@@ -66,12 +72,15 @@ def list_models(
 @_needing_the_extra()
 def train(
     model: Annotated[str, Argument(help="One of `avboard baseline list`.")],
-    data: Annotated[Path, Argument(help="A folder with a manifest.jsonl. Every line is trained on.")],
+    data: Annotated[Path, Argument(help="A folder with a manifest.jsonl.")],
     run: Annotated[Path, Argument(help="The new folder for the weights. Repeat the command to resume it.")],
     size: Size = None,
     overrides: Overrides = None,
     validation: Annotated[
         Path | None, Option(metavar="SET", help="Its loss decides when to stop, and which epochs are best.")
+    ] = None,
+    splits: Annotated[
+        list[Split] | None, Option("--split", help="Of a test set that has splits, one that may be learnt.")
     ] = None,
     leave_out: Annotated[str | None, Option(metavar="SPEAKER", help="Train without this speaker.")] = None,
     start_from: Annotated[Path | None, Option(metavar="RUN|FILE", help="Fine-tune these weights.")] = None,
@@ -93,6 +102,7 @@ def train(
             size=size or "full",
             overrides=overrides or (),
             validation=validation,
+            splits=[split.value for split in splits or ()],
             leave_out=leave_out,
             start_from=start_from,
             machine=Machine(device.value, jobs or usable_cores(), checkpoint_seconds, progress, progress.say),

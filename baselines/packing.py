@@ -18,7 +18,7 @@ from baselines.weight_files import load_or_refuse
 from evaluator.checkpoints.bundle_settings import FILE_NAME
 from evaluator.checkpoints.recognising import ENTRY_POINT
 from evaluator.datasets.writing import new_folder
-from evaluator.messages import Refusal, quote
+from evaluator.messages import Refusal, quote, quote_first
 
 ROOT = Path(__file__).parents[1]
 # The only protocol that tells a bundle who speaks.
@@ -39,8 +39,24 @@ def pack_runs(runs: Sequence[Path], target: Path, with_weights: bool = True) -> 
             who = "no speaker" if record.left_out is None else quote(record.left_out)
             raise Refusal("repeated_speaker", "Two runs left out %(who)s. Pack only one of them.", who=who)
         weights[record.left_out] = run / WEIGHTS_NAME
+    if with_weights and None in weights:
+        _require_unheard(records)
     pack(recipe := records[0].recipe(), target, weights if with_weights else {})
     return recipe
+
+
+def _require_unheard(records: Sequence[Record]) -> None:
+    """Beside runs that leave a speaker out, the one for all others must not serve a speaker that it knows."""
+    (general,) = (record for record in records if record.left_out is None)
+    heard = {
+        name for record in records if record is not general for name in record.speakers_heard_by(general)
+    }
+    if unserved := sorted(heard.difference(record.left_out for record in records)):
+        template = (
+            "The run with no --leave-out was trained on %(speakers)s, and would serve them. "
+            "Add a run that leaves out each."
+        )
+        raise Refusal("speaker_heard", template, speakers=quote_first(unserved))
 
 
 def pack(recipe: AnyRecipe, target: Path, weights: Mapping[str | None, Path]) -> None:

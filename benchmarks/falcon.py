@@ -1,7 +1,6 @@
 """Tiny Falcon from real clips to a board, and what the full-size one costs."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ import torch
 
 from baselines.falcon.recipe import FalconRecipe
 from benchmarks.measuring import Row, seconds, show
+from benchmarks.recognisers import train_tiny
 from tests.support.boards import board_row, open_board
 from tests.support.bundles import mixed_set
 from tests.support.grid import grid_set
@@ -26,9 +26,7 @@ def learning() -> Iterator[Row]:
     with TemporaryDirectory() as scratch, installed(folder := Path(scratch)) as service:
         clips = grid_set(folder / "clips", 2 * CLIPS)
         scenes = paired_scenes(folder / "scenes", clips, slice(CLIPS))
-        before = _cpu_seconds()
-        service.run("avboard", "baseline", "train", "falcon", scenes, folder / "run", "--size", "tiny")
-        yield Row("Training", f"{_cpu_seconds() - before:.0f} s of CPU")
+        yield train_tiny(service, "falcon", scenes, folder / "run")
         service.run("avboard", "baseline", "pack", folder / "run", bundle := folder / "bundle")
         gains = {row["id"]: row["si_snri"] for row in _json(*_scoring(scenes, bundle))["utterances"]}
         for first, second in (id_.split("-") for id_ in gains):
@@ -63,10 +61,6 @@ def cost() -> Iterator[Row]:
         recording = mixed_set(Path(scratch, "recording"), public=1, seconds=RECORDING_SECONDS)
         taken = seconds(lambda: _json(*_scoring(recording, bundle)))
         yield Row(f"A recording of {RECORDING_SECONDS} s, within the limits", show(taken))
-
-
-def _cpu_seconds() -> float:
-    return os.times().children_user + os.times().children_system
 
 
 def _scoring(test_set: Path, bundle: Path) -> list[str | Path]:

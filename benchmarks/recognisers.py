@@ -1,7 +1,7 @@
 """Each tiny recogniser from real clips to a board, and what the memory prompts add to the lip reader."""
 
 import json
-import resource
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,10 +24,7 @@ def learning() -> Iterator[Row]:
         service.serve()
         for model, metric in MODELS.items():
             (protocol,), run = find_recipe(model).protocols, folder / f"{model}-run"
-            before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            service.run("avboard", "baseline", "train", model, clips, run, "--size", "tiny")
-            spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-            yield Row(f"{model}: training", f"{spent:.0f} s of CPU")
+            yield train_tiny(service, model, clips, run)
             service.run("avboard", "baseline", "pack", run, bundle := folder / f"{model}-bundle")
             token = open_board(service, model, protocol, clips)
             yield _errors(f"{model}: the bundle", metric, board_row(service, model, token, bundle))
@@ -43,6 +40,14 @@ def learning() -> Iterator[Row]:
             service, "bare", token, folder / "lip-reader-run/weights.pt", "--architecture", "tiny"
         )
         yield _errors("lip-reader: its weights alone", "wer", row)
+
+
+def train_tiny(service: Any, model: str, data: Path, run: Path) -> Row:
+    before = os.times()
+    service.run("avboard", "baseline", "train", model, data, run, "--size", "tiny")
+    after = os.times()
+    spent = after.children_user + after.children_system - before.children_user - before.children_system
+    return Row(f"{model}: training", f"{spent:.0f} s of CPU")
 
 
 def size() -> Iterator[Row]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from baselines.blocks.padding import put_back
+
 
 class ResidualBlock(nn.Module):
     def __init__(self, axes: int, inputs: int, outputs: int, stride: int) -> None:
@@ -20,8 +22,22 @@ class ResidualBlock(nn.Module):
         if stride != 1 or inputs != outputs:
             self.shortcut = nn.Sequential(convolution(inputs, outputs, 1, stride, bias=False), norm(outputs))
 
-    def forward(self, features: Tensor) -> Tensor:
-        return nn.functional.silu(self.branch(features) + self.shortcut(features))
+    def forward(self, features: Tensor, is_real: Tensor | None = None) -> Tensor:
+        branch, shortcut = (through(path, features, is_real) for path in (self.branch, self.shortcut))
+        return nn.functional.silu(branch + shortcut)
+
+
+def through(layer: nn.Module, features: Tensor, is_real: Tensor | None) -> Tensor:
+    """Over time, `is_real` [batch, frames] keeps padding out of the batch norms, and at zero after them."""
+    if isinstance(layer, nn.Sequential):
+        for part in layer:
+            features = through(part, features, is_real)
+        return features
+    if isinstance(layer, nn.BatchNorm1d) and is_real is not None:
+        steps = is_real.repeat_interleave(features.shape[-1] // is_real.shape[1], 1)
+        return put_back(layer(features.mT[steps]), steps).mT
+    output: Tensor = layer(features, is_real) if isinstance(layer, ResidualBlock) else layer(features)
+    return output
 
 
 def residual_stages(axes: int, channels: Sequence[int], blocks: int) -> nn.Sequential:

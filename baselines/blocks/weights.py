@@ -48,12 +48,18 @@ def read_weights(path: Path) -> Weights:
         weights = torch.load(path, map_location="cpu", weights_only=True)
     except Exception:  # Damage surfaces as whatever the unpickler trips over.
         weights = None
-    if not isinstance(weights, Mapping) or not all(map(torch.is_tensor, weights.values())):
+    if not isinstance(weights, Mapping) or not all(map(_is_plain, weights, weights.values())):
         raise WrongWeights(
             f"{path.name} is damaged, or holds more than named tensors. "
             "Save it with torch.save(network.state_dict(), path)."
         )
     return weights
+
+
+def _is_plain(name: object, tensor: object) -> bool:
+    if not isinstance(name, str) or not isinstance(tensor, Tensor):
+        return False
+    return tensor.layout == torch.strided and not tensor.is_meta and not tensor.is_quantized
 
 
 def list_differences(wanted: Weights, given: Weights) -> list[str]:

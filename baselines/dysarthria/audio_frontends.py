@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from baselines.blocks.resnet import residual_stages
-from baselines.dysarthria.streams import RATE, SAMPLES_A_FRAME
+from baselines.blocks.clock import RATE, SAMPLES_A_FRAME
+from baselines.blocks.resnet import residual_stages, through
 
 BANDS, FFT, WINDOW, HOP = 26, 512, 400, 160
 STEM_STRIDE = 4
@@ -48,6 +48,5 @@ class WaveformResNet(nn.Module):
             nn.AvgPool1d(SAMPLES_A_FRAME // STEM_STRIDE // 2 ** (len(channels) - 1)),
         )
 
-    def forward(self, audio: Tensor) -> Tensor:
-        features: Tensor = self.layers(audio[:, None])
-        return features.mT
+    def forward(self, audio: Tensor, is_real: Tensor) -> Tensor:
+        return through(self.layers, audio[:, None], None if is_real.all() else is_real).mT

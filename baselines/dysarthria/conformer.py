@@ -50,7 +50,7 @@ class ConformerRecogniser(nn.Module):
 
     def forward(self, audio: Tensor, video: Tensor, lengths: Tensor | None = None) -> Tensor:
         is_real = within_lengths(video, lengths)
-        heard = self.audio_encoder(self.audio_frontend(audio), is_real)
+        heard = self.audio_encoder(self.audio_frontend(audio, is_real), is_real)
         seen = self.video_encoder(self.video_frontend(video, lengths), is_real)
         fused: Tensor = self.fusion(torch.cat([heard, seen], -1))
         return fused

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from baselines.dysarthria.bilstm import BiLstmRecogniser, BiLstmSizes
 from baselines.dysarthria.conformer import ConformerRecogniser, ConformerSizes
-from baselines.dysarthria.streams import RATE, aligned
+from baselines.dysarthria.streams import aligned
 from baselines.training.clips import Arrays, Clip
 from baselines.training.recipe import Batch, Preparation, Recipe
 from baselines.training.recognition import (
@@ -17,9 +17,7 @@ from baselines.training.recognition import (
     read_text,
 )
 from baselines.training.settings import Settings, Training
-from evaluator.messages import Refusal, quote
 from evaluator.normalisers import normalise_mandarin
-from evaluator.readers.video import FRAME_RATE
 
 MOST_SECONDS_APART = 1
 
@@ -58,11 +56,7 @@ class AudioVisualRecipe(Recipe[OwnSettings, Recogniser]):
 
     def read(self, clip: Clip) -> Arrays:
         streams = clip.read("audio", "video")
-        heard, seen = len(streams["audio"]) / RATE, len(streams["video"]) / FRAME_RATE
-        if abs(heard - seen) > MOST_SECONDS_APART:
-            template = "%(id)s has %(heard)s s of audio and %(seen)s s of video. Cut both to the utterance."
-            values = {"id": quote(clip.row["id"]), "heard": f"{heard:.1f}", "seen": f"{seen:.1f}"}
-            raise Refusal("streams_differ", template, **values)
+        clip.require_in_step(streams, "audio", MOST_SECONDS_APART)
         return aligned(**streams) | read_text(clip, normalise_mandarin)
 
     def augment(self, arrays: Arrays, random: np.random.Generator) -> Arrays:

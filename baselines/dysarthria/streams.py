@@ -7,8 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-RATE = 16_000
-SAMPLES_A_FRAME = 640
+from baselines.blocks.clock import SAMPLES_A_FRAME
 
 
 def aligned(audio: NDArray[Any], video: NDArray[Any]) -> dict[str, NDArray[Any]]:

@@ -6,13 +6,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from baselines.blocks.clock import SAMPLES_A_FRAME
 from baselines.falcon.audio import AudioCodec, complex_product
 from baselines.falcon.contrast import SpeakerEmbedding
 from baselines.falcon.layers import FrameNorm
 from baselines.falcon.separator import Separator
 from baselines.falcon.sizes import Sizes
-
-SAMPLES_A_FRAME = 640
 
 
 class LipCue(nn.Module):

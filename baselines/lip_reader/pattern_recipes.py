@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from baselines.lip_reader.patterns import DynamicPattern, Pattern, StaticPattern
 from baselines.lip_reader.regions import FIELDS, read_region
 from baselines.lip_reader.settings import LipReaderSettings, Region
-from baselines.training.clips import Arrays, Clip
+from baselines.training.clips import Arrays, Clip, random_stretch
 from baselines.training.recipe import Batch, Recipe
 
 # ArcFace's additive angle, in radians, and its scale.
@@ -54,9 +54,8 @@ class PatternRecipe(Recipe[LipReaderSettings, SpeakerClassifier]):
         return read_region(clip, self.region, self.settings.face_side) | {"speaker": speaker}
 
     def augment(self, arrays: Arrays, random: np.random.Generator) -> Arrays:
-        frames = self.settings.patterns.frames
-        start = random.integers(max(len(arrays["video"]) - frames, 0) + 1)
-        return arrays | {"video": arrays["video"][start : start + frames]}
+        stretch = random_stretch(self.frames(arrays), self.settings.patterns.frames, random)
+        return arrays | {"video": arrays["video"][stretch]}
 
 
 class StaticRecipe(PatternRecipe):

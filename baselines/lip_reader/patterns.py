@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from baselines.blocks.clock import FRAME_RATE
 from baselines.blocks.lip_encoder import LipEncoder
 from baselines.lip_reader.sizes import LipReaderSizes
-
-FRAME_RATE = 25
 
 
 def high_pass(features: Tensor, cutoff_hertz: float) -> Tensor:

@@ -4,8 +4,9 @@ import numpy as np
 
 from baselines.lip_reader.settings import Region
 from baselines.training.clips import Arrays, Clip
-from evaluator.datasets.speakers.faces import Crop, read_faces, read_seconds
-from evaluator.readers.video import FRAME_RATE, MOUTH_SIZE
+from evaluator.datasets.speakers.faces import Crop
+from evaluator.readers.video import MOUTH_SIZE, Frames, stream_frames
+from evaluator.sync.inputs import square_of
 
 FIELDS = {"mouth": "video", "face": "face"}
 
@@ -13,6 +14,8 @@ FIELDS = {"mouth": "video", "face": "face"}
 def read_region(clip: Clip, region: Region, face_side: float) -> Arrays:
     if region == "mouth":
         return clip.read("video")
-    frames = max(1, round(read_seconds(path := clip.path("face")) * FRAME_RATE))
-    faces, _ = read_faces(path, Crop(face_side), frames, MOUTH_SIZE)
-    return {"video": np.stack([np.asarray(face.convert("L")) for face in faces])}
+
+    def face(frame: Frames) -> Frames:
+        return np.asarray(square_of(frame, Crop(face_side), MOUTH_SIZE).convert("L"))
+
+    return {"video": np.stack(list(stream_frames(clip.path("face"), face)))}

@@ -15,11 +15,10 @@ from baselines.syncnet.contrast import (
     disturb_cepstra,
     disturb_pictures,
 )
-from baselines.training.clips import Arrays, Clip
+from baselines.training.clips import Arrays, Clip, random_stretch
 from baselines.training.recipe import Batch, Recipe
 from baselines.training.settings import Settings, Training
 from evaluator.checkpoints.bundle_settings import NotNegative, Positive
-from evaluator.messages import Refusal, quote
 from evaluator.sync.inputs import read_pictures, read_speech, require_picture
 from evaluator.sync.mfcc import COEFFICIENTS, mfcc
 from evaluator.sync.network import COLUMNS_A_FRAME, SHAPES, WINDOW_FRAMES, SyncNet
@@ -74,16 +73,13 @@ class SyncNetRecipe(Recipe[SyncNetSettings, SyncNet]):
         field = require_picture(shape, clip.row)
         video = np.stack(list(read_pictures(shape, field, clip.path(field))))
         columns = mfcc(read_speech(clip.source.folder, clip.row)[0]).T
-        if (frames := min(len(video), len(columns) // COLUMNS_A_FRAME)) < FEWEST_FRAMES:
-            template = "The clip %(id)s has under %(frames)s frames with sound. Take it out."
-            raise Refusal("short_clip", template, id=quote(clip.row["id"]), frames=FEWEST_FRAMES)
+        clip.require_frames(frames := min(len(video), len(columns) // COLUMNS_A_FRAME), FEWEST_FRAMES)
         cepstra = columns[: frames * COLUMNS_A_FRAME].reshape(frames, COLUMNS_A_FRAME, COEFFICIENTS)
         return {"video": video[:frames], "cepstra": cepstra}
 
     def augment(self, arrays: Arrays, random: np.random.Generator) -> Arrays:
-        length = self.settings.segment_frames
-        start = random.integers(max(0, self.frames(arrays) - length) + 1)
-        return {name: array[start : start + length] for name, array in arrays.items()}
+        stretch = random_stretch(self.frames(arrays), self.settings.segment_frames, random)
+        return {name: array[stretch] for name, array in arrays.items()}
 
     def loss(self, network: SyncNet, batch: Batch, epoch: float) -> Tensor:
         # The middle of each clip, as long as the shortest: batch normalisation must not see padding.

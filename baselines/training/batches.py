@@ -1,7 +1,6 @@
 """Turns clips into batches. Every random choice follows from the seed, the epoch and the clip."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 import torch
@@ -15,6 +14,8 @@ from evaluator.readers.video import FRAME_RATE
 
 Rows = list[int]
 
+MOST_BYTES_KEPT = 2**30
+
 
 class Batches:
     def __init__(
@@ -23,11 +24,16 @@ class Batches:
         self.recipe, self.frames, self.augmented = recipe, np.array(frames), augmented
         self.training: Training = recipe.settings.training
         self.workers = 0 if self.training.in_memory else jobs - 1
+        self.clips, self.room = clips, MOST_BYTES_KEPT if self.training.in_memory else 0
+        self.kept: dict[int, Arrays] = {}
 
-        def read(row: int) -> Arrays:
-            return recipe.read(clips[row])
-
-        self.read = cache(read) if self.training.in_memory else read
+    def read(self, row: int) -> Arrays:
+        if row in self.kept:
+            return self.kept[row]
+        arrays: Arrays = self.recipe.read(self.clips[row])
+        if (size := sum(array.nbytes for array in arrays.values())) <= self.room:
+            self.kept[row], self.room = arrays, self.room - size
+        return arrays
 
     def plan(self, epoch: int) -> list[Rows]:
         random = np.random.default_rng([self.training.seed, epoch])
@@ -51,18 +57,25 @@ class Batches:
         return list(rows)
 
     def load(self, epoch: int, plan: Sequence[Rows]) -> Iterator[Batch]:
-        def make(rows: Rows) -> Batch:
-            return collate([self._example(epoch, row) for row in rows])
+        def make(rows: Rows) -> Batch | Refusal:
+            try:
+                return collate([self._example(epoch, row) for row in rows])
+            except Refusal as refusal:
+                # Raised in a worker, it would arrive as a traceback.
+                return refusal
 
         # Forked workers inherit `make`, which could not be pickled.
         context = "fork" if self.workers else None
-        yield from DataLoader(
+        for batch in DataLoader(
             plan,  # type: ignore[arg-type]
             batch_size=None,
             collate_fn=make,
             num_workers=self.workers,
             multiprocessing_context=context,
-        )
+        ):
+            if isinstance(batch, Refusal):
+                raise batch
+            yield batch
 
     def _example(self, epoch: int, row: int) -> Arrays:
         if not self.augmented:

@@ -1,6 +1,5 @@
 """How far a run has come: its losses, and the weights that its result will be the mean of."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -39,6 +38,16 @@ class History:
         if len(self.kept) > self.training.average:
             del self.kept[min(self.kept, key=self._merit)]
 
+    def result(self) -> Weights:
+        """The mean of the kept epochs. Whole numbers, such as a vocabulary, are the last one's."""
+        kept = list(self.kept.values())
+        return {
+            name: torch.stack([weights[name].double() for weights in kept]).mean(0).to(last.dtype)
+            if last.is_floating_point()
+            else last
+            for name, last in kept[-1].items()
+        }
+
     def _merit(self, epoch: int) -> tuple[bool, float]:
         is_late = epoch >= self.training.short_epochs
         return is_late, epoch if self.training.keep == "last" else -self.watched_losses[epoch]
@@ -48,13 +57,3 @@ class History:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-
-
-def averaged(checkpoints: Sequence[Weights]) -> Weights:
-    """Whole numbers, such as a vocabulary, are the last checkpoint's."""
-    return {
-        name: torch.stack([weights[name].double() for weights in checkpoints]).mean(0).to(last.dtype)
-        if last.is_floating_point()
-        else last
-        for name, last in checkpoints[-1].items()
-    }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import isfinite
+from math import inf
 from pathlib import Path
 from shutil import rmtree
 from time import monotonic
@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import ConstantLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
 from baselines.training.batches import Batches
-from baselines.training.history import History, averaged
+from baselines.training.history import History
 from baselines.training.recipe import AnyRecipe, Batch
+from baselines.training.saving import durably
 from baselines.training.settings import Training
 from evaluator.messages import Refusal, quote
 from evaluator.progress import Progress
@@ -25,6 +26,11 @@ from evaluator.protocols.base import Stage
 
 SECONDS_BETWEEN_LINES = 5
 TRAINING = Stage("train", "Training", ())
+PROGRESS_NAME = "progress.pt"
+
+
+class Diverged(ArithmeticError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,6 @@ class Loop:
         self.steps = [early if n < self.training.short_epochs else late for n in range(self.training.epochs)]
         self.schedule, self.history = self._schedule(optimizer), History(self.training)
         self.network, self.optimizer = self.accelerator.prepare(network, optimizer)
-        self.accelerator.register_for_checkpointing(self.schedule, self.history)
         self.saved_at = self.spoke_at = monotonic()
 
     @property
@@ -85,7 +90,7 @@ class Loop:
             if isinstance(self.schedule, ReduceLROnPlateau) and is_late:
                 self.schedule.step(self.history.watched_losses[-1])
             self._report()
-        self.network.load_state_dict(averaged(list(self.history.kept.values())))
+        self.network.load_state_dict(self.history.result())
         self.network.cpu().eval()
         return self.history
 
@@ -105,8 +110,8 @@ class Loop:
                 self._save()
             loss = self._loss(batch, epoch + len(losses) / self.steps[epoch], self.step + 1)
             self.accelerator.backward(loss)
-            if self.training.gradient_norm:
-                self.accelerator.clip_grad_norm_(self.network.parameters(), self.training.gradient_norm)
+            limit = self.training.gradient_norm or inf
+            _require_finite(self.accelerator.clip_grad_norm_(self.network.parameters(), limit), "gradient")
             self.optimizer.step()
             self.optimizer.zero_grad()
             if not isinstance(self.schedule, ReduceLROnPlateau):
@@ -128,20 +133,16 @@ class Loop:
         device = self.accelerator.device
         with torch.autocast(device.type, torch.bfloat16, enabled=self.training.precision == "bfloat16"):
             loss = self.recipe.loss(self.network, send_to_device(batch, device), epoch)
-        if not isfinite(loss.item()):
-            template = (
-                "The loss is %(loss)s in epoch %(epoch)s. Start a run with a lower training.learning_rate."
-            )
-            raise Refusal("diverged", template, loss=str(loss.item()), epoch=self.history.epoch + 1)
+        _require_finite(loss, "loss")
         return loss
 
     def _save(self) -> None:
         """A checkpoint gets its name only once it is whole, and only then do the earlier ones go."""
         if not (target := self.checkpoints / f"step-{self.step:012}").exists():
-            self.accelerator.save_state(
-                str(partial := self.checkpoints / "partial"), safe_serialization=False
-            )
-            partial.rename(target)
+            with durably(target) as partial:
+                self.accelerator.save_state(str(partial), safe_serialization=False)
+                # Not registered with Accelerate, which would read them back as pickles that can run code.
+                torch.save([self.schedule.state_dict(), self.history.state_dict()], partial / PROGRESS_NAME)
         for earlier in set(self.checkpoints.iterdir()) - {target}:
             rmtree(earlier)
         self.saved_at = monotonic()
@@ -149,6 +150,9 @@ class Loop:
     def _restore(self, checkpoint: Path) -> None:
         try:
             self.accelerator.load_state(str(checkpoint))
+            schedule, history = torch.load(checkpoint / PROGRESS_NAME, "cpu", weights_only=True)
+            self.schedule.load_state_dict(schedule)
+            self.history.load_state_dict(history)
         except Exception as error:  # Damage surfaces as whatever the unpickler trips over.
             template = "Cannot resume from %(path)s (%(reason)s). If it is damaged, remove it to start again."
             raise Refusal(
@@ -164,3 +168,8 @@ class Loop:
                 line + (f", validation {history.watched_losses[-1]:.4g}" if self.validation else "")
             )
             self.spoke_at = monotonic()
+
+
+def _require_finite(value: Tensor, name: str) -> None:
+    if not value.isfinite():
+        raise Diverged(f"The {name} is {value.item()}")

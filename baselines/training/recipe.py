@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from baselines.training.clips import Arrays, Clip
 from baselines.training.settings import AnySettings, overridden
-from evaluator.messages import Refusal, quote
+from evaluator.messages import Refusal, printable, quote
 from evaluator.progress import Progress
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -54,7 +54,11 @@ class Recipe(ABC, Generic[AnySettings, Network]):
 
     def network(self) -> Network:
         """It depends on the settings alone. What comes from the data, such as a vocabulary, is a buffer."""
-        return self.network_class(self.settings.network)
+        try:
+            return self.network_class(self.settings.network)
+        except RuntimeError as error:
+            template = "Cannot build the network (%(reason)s). Lower its sizes."
+            raise Refusal("too_large", template, reason=printable(str(error))) from None
 
     @abstractmethod
     def fields(self) -> Sequence[str]:

@@ -19,10 +19,13 @@ class Record(BaseModel):
     model: str
     settings: dict[str, Any]
     left_out: str | None
+    splits: list[str]
     # SHA-256 of the training manifest, the validation manifest and the first weights.
     data: str
     validation: str | None
     start_from: str | None
+    # Those whose clips were trained on.
+    speakers: list[str]
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -48,7 +51,13 @@ class Record(BaseModel):
         if self.model != other.model:
             return ["model"]
         ours, theirs = dict(flattened(self.model_dump())), dict(flattened(other.model_dump()))
+        # The speakers follow from the rest.
+        del ours["speakers"]
         return [name.removeprefix("settings.") for name in ours if ours[name] != theirs.get(name)]
+
+    def speakers_heard_by(self, other: "Record") -> list[str]:
+        """Of this run's manifest. In another corpus, the same name is another person."""
+        return other.speakers if other.data == self.data else []
 
     def recipe(self) -> AnyRecipe:
         recipe = find_recipe(self.model)

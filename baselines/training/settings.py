@@ -62,7 +62,7 @@ def overridden(settings: AnySettings, overrides: Iterable[str]) -> AnySettings:
         table = values
         for part in tables:
             table = table[part]
-        table[key] = _parsed(value)
+        table[key] = _parsed(value, is_text=isinstance(known[name], str))
     return validate(values, type(settings), fault_in("the settings"))
 
 
@@ -74,8 +74,10 @@ def flattened(values: Mapping[str, Any], start: str = "") -> Iterator[tuple[str,
             yield start + name, value
 
 
-def _parsed(value: str) -> Any:
+def _parsed(value: str, is_text: bool) -> Any:
+    """A path such as 2027-01-02 stays text."""
     try:
-        return tomllib.loads(f"value = {value}")["value"]
+        parsed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return value
+    return value if is_text and not isinstance(parsed, str) else parsed

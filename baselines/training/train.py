@@ -17,9 +17,11 @@ from baselines.bundle_model import WEIGHTS_NAME
 from baselines.registry import find_recipe
 from baselines.training.batches import Batches
 from baselines.training.clips import Clip, read_clips
-from baselines.training.loop import Loop, Machine
+from baselines.training.history import History
+from baselines.training.loop import Diverged, Loop, Machine
 from baselines.training.recipe import AnyRecipe, Preparation
-from baselines.training.runs import Record
+from baselines.training.runs import RECORD_NAME, Record
+from baselines.training.saving import save_weights
 from baselines.weight_files import load_or_refuse, weights_file
 from evaluator.datasets.faults import Faults
 from evaluator.datasets.tracking import tracked
@@ -30,6 +32,9 @@ from evaluator.readers.manifest import manifest_path
 
 # What only an unfinished run needs.
 SCRATCH = "scratch"
+RESCUED_NAME = "before-divergence.pt"
+# Batch normalisation cannot learn from one.
+FEWEST_FRAMES = 2
 
 
 def train(
@@ -40,6 +45,7 @@ def train(
     size: str = "full",
     overrides: Sequence[str] = (),
     validation: Path | None = None,
+    splits: Sequence[str] = (),
     leave_out: str | None = None,
     start_from: Path | None = None,
     machine: Machine = Machine(),  # noqa: B008
@@ -47,10 +53,10 @@ def train(
     """Gives the weights file. The run is in RUN.unfinished until it ends, and the same call resumes it."""
     recipe = find_recipe(model).of_size(size, overrides)
     fields = [*recipe.fields(), *(["speaker"] if leave_out is not None else [])]
-    clips = read_clips(data, fields)
+    clips = read_clips(data, fields, splits)
     if leave_out is not None:
         _require_speaker(clips, leave_out)
-    held_out = _without(read_clips(validation, fields), leave_out) if validation else []
+    held_out = _without(read_clips(validation, fields, splits), leave_out) if validation else []
     clips = _without(clips, leave_out)
     network = _new_network(recipe)
     if start_from:
@@ -60,17 +66,21 @@ def train(
         model=model,
         settings=recipe.settings.model_dump(mode="json"),
         left_out=leave_out,
+        splits=sorted(set(splits)),
         data=_digest(manifest_path(data)),
         validation=_digest(manifest_path(validation)) if validation else None,
         start_from=_digest(start_from) if start_from else None,
+        speakers=sorted({clip.row["speaker"] for clip in clips if "speaker" in clip.row}),
     )
+    if start_from and leave_out is not None:
+        _require_unheard(record, leave_out, start_from.parent)
     with new_folder(run, resumed_by="baseline train") as folder:
         record.begin_or_resume(folder)
         try:
             _Trainer(clips, machine).fit(recipe, network, folder, held_out, is_pretrained=bool(start_from))
         except Refusal:
             # With nothing to resume, the corrected command must not be refused for its other settings.
-            if not any(folder.glob("**/step-*")) and not any(folder.glob(f"**/{WEIGHTS_NAME}")):
+            if not any(folder.glob("**/step-*")) and not any(folder.glob("**/*.pt")):
                 rmtree(folder)
             raise
         rmtree(folder / SCRATCH, ignore_errors=True)
@@ -113,12 +123,11 @@ class _Trainer:
         size = sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
         used = len(batches.admitted(recipe.settings.training.epochs - 1))
         self.machine.say(f"Training {size:,} parameters on {used:,} of {len(self.clips):,} clips ({device}).")
-        history = loop.run()
+        history = _run(loop, folder)
         losses = enumerate(zip(history.training_losses, history.watched_losses, strict=True), 1)
         lines = [f"{epoch},{loss},{watched if held_out else ''}\n" for epoch, (loss, watched) in losses]
         (folder / "losses.csv").write_text("".join(["epoch,training,validation\n", *lines]))
-        torch.save(network.state_dict(), partial := scratch / "weights.partial")
-        partial.replace(weights)
+        save_weights(network.state_dict(), weights)
 
     def _batches(self, recipe: AnyRecipe, clips: Sequence[Clip], kept: Path, augmented: bool) -> Batches:
         if not kept.exists():
@@ -134,7 +143,8 @@ class _Trainer:
 
         def attempt(row: int) -> int | Message:
             try:
-                return recipe.frames(recipe.read(clips[row]))
+                clips[row].require_frames(frames := recipe.frames(recipe.read(clips[row])), FEWEST_FRAMES)
+                return frames
             except Refusal as refusal:
                 return refusal.message
 
@@ -142,6 +152,24 @@ class _Trainer:
         results = list(tracked(self.machine.progress, attempts, len(clips), "Reading clips"))
         Faults(result for result in results if isinstance(result, Message)).refuse_if_any()
         return [result for result in results if not isinstance(result, Message)]
+
+
+def _run(loop: Loop, folder: Path) -> History:
+    try:
+        return loop.run()
+    except torch.OutOfMemoryError:
+        template = "The GPU ran out of memory. Lower training.batch_frames or training.batch_size."
+        raise Refusal("out_of_memory", template) from None
+    except Diverged as error:
+        template = "%(cause)s in epoch %(epoch)s. Start another run with a lower training.learning_rate."
+        # Resuming would only diverge again.
+        if loop.history.kept:
+            save_weights(loop.history.result(), folder / RESCUED_NAME)
+            template += " The weights from before are in %(path)s."
+        path = str(folder / RESCUED_NAME)
+        raise Refusal(
+            "diverged", template, cause=str(error), epoch=loop.history.epoch + 1, path=path
+        ) from None
 
 
 def _new_network(recipe: AnyRecipe) -> nn.Module:
@@ -154,6 +182,12 @@ def _require_speaker(clips: Sequence[Clip], speaker: str) -> None:
     if speaker not in (speakers := sorted({clip.row["speaker"] for clip in clips})):
         template = "The manifest has no speaker %(speaker)s to leave out. It has: %(speakers)s."
         raise Refusal("unknown_speaker", template, speaker=quote(speaker), speakers=quote_first(speakers))
+
+
+def _require_unheard(record: Record, speaker: str, start: Path) -> None:
+    if (start / RECORD_NAME).exists() and speaker in record.speakers_heard_by(Record.read(start)):
+        template = "%(start)s was trained on %(speaker)s, who is to be left out. Start from other weights."
+        raise Refusal("speaker_heard", template, start=str(start), speaker=quote(speaker))
 
 
 def _without(clips: Sequence[Clip], speaker: str | None) -> list[Clip]:

@@ -24,6 +24,7 @@ DEFAULT_LANGUAGE = "en"
 WORST_SIMILARITY = -100.0
 # Distances have no bound of their own. Speech scores about a tenth of this.
 WORST_SYNC = {"sync_confidence": 0.0, "sync_distance": 100.0}
+MOST_FRAMES_UNHEARD = 5
 NISQA_KEYS = ("nisqa_mos", "nisqa_noisiness", "nisqa_discontinuity", "nisqa_coloration", "nisqa_loudness")
 
 
@@ -107,7 +108,11 @@ def measure_sync(clips: Sequence[Clip], judge: str, jobs: int) -> list[Values]:
             return {}
         if clip.is_silent:
             return WORST_SYNC
-        sync = find_sync(lips, syncnet.embed_voice(as_judges_hear(clip.output, clip.rate)))
+        voice = syncnet.embed_voice(as_judges_hear(clip.output, clip.rate))
+        # Where no reference fixes the length, an output could be only the stretch that matches best.
+        if clip.expected is None and len(voice) < len(lips) - MOST_FRAMES_UNHEARD:
+            return WORST_SYNC
+        sync = find_sync(lips, voice)
         # NaN fails the comparison too.
         if sync is None or not sync.distance < WORST_SYNC["sync_distance"]:
             return WORST_SYNC

@@ -54,8 +54,12 @@ def read_pictures(shape: Shape, field: str, path: Path, face_crop: Crop | None =
     return stream_frames(path, partial(_picture, shape, crop))
 
 
+def square_of(frame: Frames, crop: Crop, pixels: int) -> Image.Image:
+    return crop.of(Image.fromarray(frame[..., 0] if frame.shape[-1] == 1 else frame), pixels)
+
+
 def _picture(shape: Shape, crop: Crop, frame: Frames) -> Frames:
-    square = crop.of(Image.fromarray(frame[..., 0] if frame.shape[-1] == 1 else frame), shape.pixels)
+    square = square_of(frame, crop, shape.pixels)
     if shape.sees_face:
         return np.asarray(square.convert("RGB"))[..., ::-1]
     return np.asarray(square.convert("L"))[..., None]

@@ -9,13 +9,16 @@ from baselines.lip_reader.banks import by_face_model, make_bank
 from baselines.lip_reader.pattern_recipes import DynamicRecipe
 from baselines.lip_reader.patterns import high_pass
 from baselines.lip_reader.recipe import LipReaderRecipe
+from baselines.lip_reader.regions import read_region
 from baselines.training.clips import read_clips
 from baselines.training.loop import Machine
 from baselines.training.train import train
 from evaluator.datasets.speakers.faces import Crop, read_faces
 from evaluator.messages import Refusal
 from evaluator.progress import Progress
+from tests.library.test_video import write_video
 from tests.support.bundles import spoken_set
+from tests.support.data import write_manifest
 from tests.support.grid import grid_set
 
 BRIEFLY = ["training.epochs=1", "patterns.training.epochs=1", "patterns.region=mouth"]
@@ -86,6 +89,15 @@ def test_a_bank_holds_the_centres_of_speakers_and_not_of_clips():
     speakers = {"a": [0, 2, 0, 2, 1], "b": [3], "c": [100], "d": [104]}
     bank = make_bank(speakers, lambda clip: torch.tensor([float(clip)]), tiny().settings, Progress())
     assert sorted(bank.flatten().tolist()) == pytest.approx([(1 + 3) / 2, 102])
+
+
+def test_faces_come_at_25_frames_a_second_from_videos_and_arrays(tmp_path):
+    frames = np.full((10, 64, 80, 3), 100, np.uint8)
+    write_video(tmp_path / "slow.mp4", frames, rate=10)
+    np.save(tmp_path / "array.npy", frames[:, :, :64])
+    write_manifest(tmp_path, [{"id": name, "face": name} for name in ("slow.mp4", "array.npy")])
+    shapes = [read_region(clip, "face", 0.7)["video"].shape for clip in read_clips(tmp_path, [])]
+    assert shapes == [(25, 96, 96), (10, 96, 96)]
 
 
 def test_a_face_model_gives_the_mean_of_its_embeddings(tmp_path):

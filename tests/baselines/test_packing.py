@@ -63,7 +63,9 @@ def test_each_speaker_gets_the_checkpoint_that_left_them_out(runs, tmp_path):
     assert (characters("two", "a"), characters("two", "b")) == ("EFHINORTV", "EFORTUWZ")
     with pytest.raises(LookupError, match="No checkpoint left out the speaker 'c'"):
         characters("two", "c")
-    pack_runs([runs / "without-a", runs / "everyone"], tmp_path / "others")
+    with pytest.raises(Refusal, match='trained on "b", and would serve them'):
+        pack_runs([runs / "without-a", runs / "everyone"], tmp_path / "others")
+    pack_runs([runs / "without-a", runs / "without-b", runs / "everyone"], tmp_path / "others")
     assert characters("others", "c") == "EFHINORTUVWZ"
     with pytest.raises(Refusal, match='Two runs left out "a"'):
         pack_runs([runs / "without-a"] * 2, tmp_path / "twice")
@@ -93,6 +95,8 @@ def test_an_architecture_refuses_other_weights_in_the_sandbox(runs, tmp_path):
         ),
         (lambda weights: weights | {"head.ctc.bias": torch.full([64], torch.nan)}, "first in head.ctc.bias"),
         (lambda weights: {"state_dict": weights}, "holds more than named tensors"),
+        (lambda _: {0: torch.ones(1)}, "holds more than named tensors"),
+        (lambda weights: weights | {"head.ctc.bias": torch.ones(64, device="meta")}, "named tensors"),
         (lambda _: torch.nn.Linear(1, 1), "holds more than named tensors"),
     ],
 )
@@ -106,6 +110,9 @@ def test_weights_that_do_not_fit_are_refused(tmp_path, spoil, cause):
 def test_the_commands_explain_their_use(runs, tmp_path):
     assert [line.split()[0] for line in command("list").splitlines()] == list(RECIPES)
     assert 'network.static = "off"\n' in command("list", "lip-reader", "--set", "network.static=off")
+    assert 'lip_weights = "2027"\n' in command("list", "falcon", "--set", "lip_weights=2027")
+    track = spoken_set(runs / "track", public=1, sample=1)
+    assert "--split" in command("train", "syncnet", track, tmp_path / "run", "--split", "private", status=1)
     assert "Choose from: lip-reader" in command("train", "lips", runs / "data", tmp_path / "run", status=1)
     assert "not a finished run" in command("pack", runs / "data", tmp_path / "bundle", status=1)
     assert "--no-weights" in command("pack", "lip-reader", tmp_path / "bundle", status=2)

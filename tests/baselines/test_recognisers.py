@@ -1,7 +1,9 @@
 """The short form of `./run bench recognisers`: two real clips, learnt, packed and adapted."""
 
 import jiwer
+import numpy as np
 import pytest
+import soundfile
 import torch
 
 from baselines import bundle_model
@@ -14,6 +16,7 @@ from evaluator.checkpoints.bundle_settings import read_settings
 from evaluator.checkpoints.runner.adaptation import Adapter
 from evaluator.checkpoints.runner.scopes import parameters_to_adapt
 from evaluator.messages import Refusal
+from tests.support.bundles import spoken_set
 from tests.support.grid import grid_set
 
 SCOPES = {
@@ -65,6 +68,7 @@ def test_an_audio_visual_recogniser_learns_and_adapts_in_each_scope(grid, tmp_pa
         ("lip-reader", []),
         ("lip-reader", ["network.static=joined", "network.dynamic=joined"]),
         ("av-bilstm", []),
+        ("av-conformer", []),
     ],
 )
 def test_padding_changes_no_output(model, overrides):
@@ -74,14 +78,27 @@ def test_padding_changes_no_output(model, overrides):
     audio[0, 5 * 640 :] = 0
 
     def output(clips, frames, lengths=None):
-        sound = [audio[:clips, : 640 * frames]] if model == "av-bilstm" else []
+        sound = [audio[:clips, : 640 * frames]] if model.startswith("av-") else []
         return network(*sound, video[:clips, :frames], lengths)[0, :5]
 
     assert torch.allclose(output(2, 9, torch.tensor([5, 9])), output(1, 5), atol=1e-4)
+    # Nor does it enter the batch norms' statistics. The BiLSTM's packing needs a clip of the full length.
+    if model != "av-bilstm":
+        network.train()
+        assert torch.allclose(output(1, 9, torch.tensor([5])), output(1, 5), atol=1e-4)
 
 
 def test_audio_and_video_of_other_lengths_are_refused(grid, tmp_path):
     (clip, _), short = read_clips(grid, []), grid_set(tmp_path / "short", 1, frames=slice(5))
     clip.row["video"] = short / clip.row["video"]
-    with pytest.raises(Refusal, match=r'"bbaf2n" has 1\.6 s of audio and 0\.2 s of video'):
+    with pytest.raises(Refusal, match=r'"bbaf2n", its video lasts 0\.20 s, and its audio 1\.60 s'):
         find_recipe("av-bilstm").of_size("tiny").read(clip)
+
+
+def test_clips_that_would_stop_the_training_are_named_before_it(tmp_path):
+    data = spoken_set(tmp_path / "data")
+    soundfile.write(data / "public1.wav", np.full(8000, np.nan), 16_000, "FLOAT")
+    soundfile.write(data / "public2.wav", np.ones(640), 16_000, "FLOAT")
+    np.save(data / "public2.npy", np.load(data / "public2.npy")[:1])
+    with pytest.raises(Refusal, match=r'(?s)"public1.wav" holds NaN.*"public2", there are under 2 frames'):
+        train("av-conformer", data, tmp_path / "run", size="tiny")

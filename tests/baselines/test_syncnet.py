@@ -94,7 +94,7 @@ def test_faulty_clips_are_named_and_the_rest_are_checked(tmp_path):
 
 
 def test_training_names_the_clips_that_it_cannot_use(tmp_path):
-    with pytest.raises(Refusal, match='"u1" has under 7 frames'):
+    with pytest.raises(Refusal, match='"u1", there are under 7 frames'):
         train("syncnet", noise_set(tmp_path / "set", (30, 6)), tmp_path / "run", size="tiny")
 
 

@@ -1,6 +1,7 @@
 import csv
 import multiprocessing
 import os
+import resource
 import signal
 from dataclasses import dataclass
 
@@ -11,13 +12,15 @@ from torch import nn
 
 from baselines import registry
 from baselines.training.batches import Batches, collate
-from baselines.training.history import History, averaged
+from baselines.training.clips import read_clips
+from baselines.training.history import History
 from baselines.training.loop import Machine
 from baselines.training.recipe import Recipe
 from baselines.training.settings import Settings, Training
 from baselines.training.train import train
 from evaluator.messages import Refusal
 from evaluator.progress import Progress
+from tests.library.test_syncnet import RunsCode
 from tests.support.bundles import spoken_set
 
 
@@ -122,15 +125,78 @@ def test_a_run_resumes_only_as_it_began_and_is_never_overwritten(data, tmp_path)
     killed_run(data, run := tmp_path / "run", 3)
     with pytest.raises(Refusal, match=r"begun otherwise, in: training\.epochs, left_out\."):
         trained(data, run, overrides=["training.epochs=5"], leave_out="a")
-    (optimizer,) = tmp_path.glob("run.unfinished/**/optimizer.bin")
-    whole = optimizer.read_bytes()
-    optimizer.write_bytes(whole[:100])
-    with pytest.raises(Refusal, match="Cannot resume from"):
-        trained(data, run)
-    optimizer.write_bytes(whole)
+    (checkpoint,) = tmp_path.glob("run.unfinished/**/step-*")
+    for part in checkpoint.iterdir():
+        whole = part.read_bytes()
+        torch.save(RunsCode(tmp_path / "ran"), part)
+        # Accelerate passes over its generators' states, which each step seeds anew.
+        if not part.name.startswith("random_states"):
+            with pytest.raises(Refusal, match="Cannot resume from"):
+                trained(data, run)
+            part.write_bytes(whole)
     trained(data, run)
     with pytest.raises(Refusal, match="never overwritten"):
         trained(data, run)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_full_disk_is_named_and_the_run_goes_on_later(data, tmp_path):
+    killed_run(data, run := tmp_path / "run", 3)
+    limits, lines = resource.getrlimit(resource.RLIMIT_FSIZE), []
+    with pytest.raises(Refusal, match="If the disk is full"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            trained(data, run, Machine("cpu", checkpoint_seconds=0))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    trained(data, run, Machine("cpu", say=lines.append))
+    assert "Resuming at step 2 of 12." in lines
+
+
+@pytest.mark.parametrize("what", ["loss", "gradient"])
+def test_a_run_that_diverges_gives_up_its_last_sound_weights(data, tmp_path, monkeypatch, what):
+    steady = ["training.schedule=constant", "training.gradient_norm=0"]
+    two_epochs, loss = (
+        trained(data, tmp_path / "two", overrides=[*steady, "training.epochs=2"]),
+        ToyRecipe.loss,
+    )
+
+    def diverging(recipe, network, batch, epoch):
+        value = loss(recipe, network, batch, epoch)
+        if epoch < 2.5:
+            return value
+        return value * torch.nan if what == "loss" else (value * 0).sqrt()
+
+    monkeypatch.setattr(ToyRecipe, "loss", diverging)
+    with pytest.raises(Refusal, match=rf"The {what} is nan in epoch 3.*before-divergence\.pt"):
+        trained(data, tmp_path / "run", overrides=steady)
+    assert are_equal(torch.load(tmp_path / "run.unfinished/before-divergence.pt"), two_epochs)
+
+
+def test_a_test_sets_splits_are_learnt_only_when_named(data, tmp_path):
+    track = spoken_set(tmp_path / "track", public=2, private=2, sample=2)
+    for sets in ({"data": track}, {"data": data, "validation": track}):
+        with pytest.raises(Refusal, match=r"splits: private, public, sample\..*--split"):
+            trained(run=tmp_path / "run", **sets)
+    with pytest.raises(Refusal, match="splits: private"):
+        trained(spoken_set(tmp_path / "private", public=0, private=2), tmp_path / "run")
+    for secret in track.glob("p*.npy"):
+        secret.write_bytes(b"never read")
+    assert trained(track, tmp_path / "run", splits=["sample"], validation=track)
+
+
+def test_a_clip_that_goes_bad_during_a_run_is_named(data):
+    (data / "public3.npy").unlink()
+    batches = Batches(ToyRecipe.of_size("full"), read_clips(data, []), [12] * 6, 2, True)
+    with pytest.raises(Refusal, match=r"^The video .*public3\.npy"):
+        list(batches.load(0, batches.plan(0)))
+
+
+def test_clips_stay_in_memory_only_up_to_a_limit(data, monkeypatch):
+    monkeypatch.setattr("baselines.training.batches.MOST_BYTES_KEPT", 2.5 * 12 * 96 * 4)
+    recipe = ToyRecipe.of_size("full", ["training.in_memory=true"])
+    batches = Batches(recipe, read_clips(data, []), [12] * 6, 1, True)
+    assert [batches.read(row) is batches.read(row) for row in range(6)] == [True] * 2 + [False] * 4
 
 
 def test_a_speaker_who_is_left_out_has_no_effect(data, tmp_path):
@@ -150,6 +216,14 @@ def test_fine_tuning_starts_from_the_given_weights(data, tmp_path):
     assert torch.allclose(second["0.weight"], first["0.weight"])
 
 
+def test_a_speaker_cannot_be_left_out_of_weights_that_heard_them(data, tmp_path):
+    trained(data, start := tmp_path / "without-a", leave_out="a")
+    with pytest.raises(Refusal, match='was trained on "b", who is to be left out'):
+        trained(data, tmp_path / "run", leave_out="b", start_from=start)
+    trained(data, tmp_path / "again", leave_out="a", start_from=start)
+    trained(spoken_set(tmp_path / "other-corpus", 4), tmp_path / "run", leave_out="b", start_from=start)
+
+
 def test_patience_stops_the_run(data, tmp_path):
     trained(data, tmp_path / "run", overrides=["training.epochs=100", "training.patience=2"])
     losses = [float(row["training"]) for row in csv.DictReader((tmp_path / "run/losses.csv").open())]
@@ -166,7 +240,8 @@ def test_patience_stops_the_run(data, tmp_path):
         ({"overrides": ["training.epochs=0"]}, r"training\.epochs: It must be greater than 0"),
         ({"overrides": ["network.width=wide"]}, "whole number"),
         ({"overrides": ["training.longest_seconds=0.2"]}, r"No clip is shorter than 0\.2 s"),
-        ({"overrides": ["training.learning_rate=1e30"]}, "The loss is (inf|nan)"),
+        ({"overrides": ["training.learning_rate=1e30"]}, "The (loss|gradient) is (inf|nan)"),
+        ({"overrides": [f"network.width={2**50}"]}, "Cannot build the network"),
         ({"size": "huge"}, 'no size "huge"'),
         ({"leave_out": "c"}, 'no speaker "c" to leave out. It has: "a", "b"'),
     ],
@@ -215,4 +290,4 @@ def test_the_result_is_the_mean_of_the_chosen_epochs(settings, mean):
         network.running_mean.fill_(epoch)
         history.batch_losses.append(0)
         history.end_epoch(network, loss)
-    assert averaged(list(history.kept.values()))["running_mean"].item() == mean
+    assert history.result()["running_mean"].item() == mean

@@ -201,7 +201,7 @@ def test_only_the_reference_can_take_an_utterance_out_of_the_mean(weights, tmp_p
     del rows[2]["mixture"], rows[4]["video"]
     write_manifest(test_set, rows)
     sound = soundfile.read(test_set / "u0.wav")[0]
-    report = scored(test_set, weights, [sound, 0 * sound, sound[:1000], 0 * sound[:3200], sound])
+    report = scored(test_set, weights, [sound, 0 * sound, sound[: 24 * 640], 0 * sound[:3200], sound])
     heard, silent, cut_short, *undefined = report.utterances.values()
     assert heard["sync_confidence"] > 0 and heard["sync_distance"] < 100
     assert silent == cut_short == {"sync_confidence": 0, "sync_distance": 100}
