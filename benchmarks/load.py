@@ -25,6 +25,7 @@ from tests.support.installation import Installation, wait_until
 READERS, UPLOADERS, SECONDS = 50, 20, 30
 # Each uploader begins one this often, or as soon as the last is done. It bounds the disk that a run takes.
 UPLOAD_EVERY_SECONDS = 3
+SCORING_SECONDS = 600
 READS = {
     "board page": BOARD,
     "board API": f"api/v1/{BOARD}board/",
@@ -64,10 +65,11 @@ class Load:
 
     def lost(self) -> list[int]:
         """Those that do not end as scored, from the very bytes that were sent."""
-        lost = []
+        lost, deadline = [], time.monotonic() + SCORING_SECONDS
         for id_, token, sha256 in self.accepted:
             with suppress(AssertionError):
-                if self.site.wait_for(id_, token, seconds=300)["provenance"]["file_sha256"] == sha256:
+                scored = self.site.wait_for(id_, token, seconds=deadline - time.monotonic())
+                if scored["provenance"]["file_sha256"] == sha256:
                     continue
             lost.append(id_)
         return lost
