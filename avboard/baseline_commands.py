@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from avboard.exits import refusals_exit
-from avboard.local_commands import Jobs
+from avboard.options import Jobs
 from evaluator.messages import Refusal
 
 app = typer.Typer(help="Train and pack the papers' models.", no_args_is_help=True)

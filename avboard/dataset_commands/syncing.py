@@ -11,7 +11,7 @@ import typer
 from typer import Option
 
 from avboard.exits import refusals_exit
-from avboard.local_commands import AsJson, Jobs, TestSetFolder
+from avboard.options import AsJson, Jobs, TestSetFolder
 from evaluator.messages import printable
 
 if TYPE_CHECKING:
