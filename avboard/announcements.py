@@ -14,6 +14,7 @@ from leaderboard.backups.snapshots import Summary
 from leaderboard.challenges.lookups import boards_of
 from leaderboard.challenges.models import Challenge
 from leaderboard.submissions.fleet import why_no_bundles
+from leaderboard.submissions.models import Status
 
 
 def print_credentials(credentials: Credentials) -> None:
@@ -33,6 +34,15 @@ def print_challenge(challenge: Challenge) -> None:
                 f"{board.test_set.name} ({sizes}; {board.test_set.sha256[:12]})"
                 + (f", groups withheld by min_group_size: {withheld}" if withheld else "")
             )
+            left_out = board.round.submissions.filter(
+                track=track, status=Status.SCORED, is_trial=False, file=""
+            )
+            if (
+                count := left_out.exclude(team=None)
+                .exclude(evaluations__board__in=track.boards.working())
+                .count()
+            ):
+                print(f"    Entries that the re-score leaves out, because their files expired: {count}")
             for reason in dict.fromkeys(map(str, board.plan.unavailable.values())):
                 keys = ", ".join(key for key, own in board.plan.unavailable.items() if str(own) == reason)
                 print(f"    Unavailable: {keys}. {reason}")
@@ -49,7 +59,8 @@ def print_backup(verb: str, summary: Summary) -> None:
         "submissions": "submissions.submission",
     }
     print(f"{verb} {summary.snapshot}")
-    print(*(f"{name.capitalize()}: {summary.rows[label]:,}." for name, label in counts.items()), end=" ")
+    for name, label in counts.items() if summary.rows else ():
+        print(f"{name.capitalize()}: {summary.rows[label]:,}.", end=" ")
     print(f"Files: {summary.files:,}, of which {summary.copied:,} had to be copied.")
     if summary.missing:
         print(

@@ -1,6 +1,7 @@
 """The commands that run and look after an installation."""
 
 import json
+import signal
 import sys
 from dataclasses import asdict
 from enum import StrEnum
@@ -93,6 +94,8 @@ def backup(
     from avboard.progress import counting
     from leaderboard.backups.taking import take_backup
 
+    # So that it lets go of its hold on deletions.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with counting("Copying files") as advance:
         taken = take_backup(folder, advance)
     print_backup("Saved", taken)
@@ -104,15 +107,21 @@ def restore(
     backup: Annotated[
         Path, Argument(help="A backup's folder, for its latest snapshot, or one snapshot in it.")
     ],
+    take_over: Annotated[
+        bool, Option("--take-over", help="Use the files of another database, which has stopped for good.")
+    ] = False,
+    files_only: Annotated[
+        bool, Option("--files-only", help="Put back an installation's absent and damaged files.")
+    ] = False,
 ) -> None:
     """Fill an empty installation from a backup, on either database and either storage."""
     _load()
     from avboard.announcements import print_backup
     from avboard.progress import counting
-    from leaderboard.backups.restoring import restore_backup
+    from leaderboard.backups.restoring import mend_files, restore_backup
 
     with counting("Copying files") as advance:
-        restored = restore_backup(backup, advance)
+        restored = (mend_files if files_only else restore_backup)(backup, take_over, advance)
     print_backup("Restored", restored)
     sys.exit(bool(restored.missing))
 

@@ -3,6 +3,7 @@
 import socket
 import sys
 from datetime import datetime
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from threading import Thread
 
@@ -65,8 +66,8 @@ def listen(host: str, port: int) -> socket.socket:
 def _answers(port: int) -> bool:
     web = HTTPConnection(HOST, port, timeout=1)
     try:
-        web.request("GET", "/accounts/login/")
-        return bool(web.getresponse().read())
+        web.request("GET", "/health/")
+        return web.getresponse().status == HTTPStatus.OK
     except (HTTPException, OSError):
         return False
     finally:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import tarfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchmarks.measuring import Row, seconds, show
 from tests.support.audio_uploads import RATE, add_audio_challenge, write_noise_set
 from tests.support.data import write_manifest
 from tests.support.installation import Installation, installed
+from tests.support.servers import SeaweedFS, running
 
 UPLOAD_BYTES = 2 * 2**30
 FILES = 1024
@@ -19,27 +21,34 @@ WEB_PROCESSES = 2
 
 
 def large_upload() -> Iterator[Row]:
-    with TemporaryDirectory() as scratch, installed(Path(scratch)) as site:
+    yield from _measure("disk", {})
+    with running(SeaweedFS) as store:
+        store.create_bucket("bench")
+        yield from _measure("a bucket", store.environment | {"AVBOARD_BUCKET": "bench"})
+
+
+def _measure(storage: str, settings: dict[str, str]) -> Iterator[Row]:
+    with TemporaryDirectory() as scratch, installed(Path(scratch), **settings) as site:
         outputs = _write_outputs(site.folder)
         add_audio_challenge(site, "bench", site.folder / "set")
         token = site.add_user("lab")
         site.serve("--no-workers")
         site.run("avb", "login", site.url, "--token", token)
         site.board("bench")
-        yield Row("Largest web process, before any upload", f"{_peak_megabytes(site)} MB")
+        yield Row(f"On {storage}: largest web process, before any upload", f"{_peak_megabytes(site)} MB")
 
         duration = seconds(partial(site.run, "avb", "submit", "bench", "main", outputs))
         yield from _rows("2 GB folder in chunks, `avb submit`", duration, site)
 
-        (stored,) = site.folder.glob("data/files/uploads/*")
-        with stored.open("rb") as file:
+        with tarfile.open(packed := site.folder / "out.tar", "w", dereference=True) as archive:
+            archive.add(outputs, "out")
+        with packed.open("rb") as file:
             duration = seconds(lambda: site.upload("bench", token, file, "out.tar").raise_for_status())
             file.seek(0)
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         yield from _rows("2 GB in one multipart request", duration, site)
-        ids = [submission["id"] for submission in site.api("submissions/", token).json()["results"]]
-        records = [site.api(f"submissions/{id_}/", token).json()["provenance"] for id_ in ids]
-        assert [record["file_sha256"] for record in records] == [sha256] * 2
+        latest = site.api("submissions/", token).json()["results"][0]["id"]
+        assert site.api(f"submissions/{latest}/", token).json()["provenance"]["file_sha256"] == sha256
 
 
 def _write_outputs(folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import django
 from django.conf import settings
@@ -13,9 +13,22 @@ from django.utils.translation import gettext_noop
 from filelock import FileLock
 
 from evaluator.messages import Refusal
+from leaderboard.refusals import Unavailable
+
+SCHEMES = {
+    "DATABASE_URL": ("postgres", "postgresql"),
+    "REDIS_URL": ("redis", "rediss"),
+    "AWS_ENDPOINT_URL": ("https", "http"),
+    "AVBOARD_PUBLIC_URL": ("https", "http"),
+}
 
 
 def load_django() -> None:
+    for variable, schemes in SCHEMES.items():
+        if (address := os.environ.get(variable)) and address.partition("://")[0] not in schemes:
+            raise Refusal(
+                "bad_setting", "%(name)s must begin with %(scheme)s://", name=variable, scheme=schemes[0]
+            )
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard.settings"
     try:
         django.setup()
@@ -35,6 +48,11 @@ def prepare() -> None:
     with sole_migrator() as executor:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0)
+        from leaderboard.files.ownership import require_own_storage
+
+        # Boards can be served while the bucket is away.
+        with suppress(Unavailable):
+            require_own_storage()
 
 
 @contextmanager

@@ -6,9 +6,11 @@ Times come from the database's clock, on which all machines agree.
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from math import inf
 from threading import Event, Thread
+from time import monotonic
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -62,6 +64,8 @@ class Lease:
     attempt: int
     rows_done: int = 0
     is_lost: bool = False
+    stalls_after: float = inf
+    advanced_at: float = field(default_factory=monotonic)
 
     @classmethod
     @transaction.atomic
@@ -109,6 +113,7 @@ class Lease:
         if self.is_lost:
             raise LeaseLost
         self.rows_done += rows
+        self.advanced_at = monotonic()
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
@@ -159,8 +164,8 @@ class Lease:
 
     def _beat(self, finished: Event) -> None:
         while not finished.wait(heartbeat_seconds()):
-            if is_overdue():
-                succeeds(self.hand_back)
+            if is_overdue() or monotonic() - self.advanced_at > self.stalls_after:
+                succeeds(self.hand_back if is_overdue() else lambda: self.expire("It made no progress."))
                 if not finished.is_set():
                     interrupt_work()
                 return

@@ -26,7 +26,8 @@ def measure(shard: Shard, test_set: TestSet, lease: Lease) -> Recording:
     stage = next((stage for stage in protocol.stages if stage.name == shard.stage), None)
     changes: dict[str, Any] = {"versions": _installed(("avboard", *protocol.libraries))}
     tallies = {}
-    with open_stored(evaluation, test_set, shared_scratch(evaluation)) as checked:
+    # Hashing gigabytes for each of an upload's many shards would take longer than measuring them.
+    with open_stored(evaluation, test_set, shared_scratch(evaluation), shard.start == 0) as checked:
         # Audio is inspected by a shard of its own, transcripts by their only one, and a bundle's as it runs.
         if not (evaluation.submission.is_run or (stage and protocol.takes_audio)):
             changes["upload_notices"] = [n.to_json() for n in scoring.inspect(protocol, test_set, checked)]

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +18,8 @@ from evaluator.cache import cache_root
 from evaluator.messages import Message, message
 from evaluator.protocols.base import RUNNING
 from evaluator.readers.audio_uploads import SPARED_BYTES
-from leaderboard.challenges.testsets import storage_is_this_installations
-from leaderboard.files.scratch import clear_scratch, scratch_root
+from leaderboard.files.ownership import owns_storage
+from leaderboard.files.scratch import clear_scratch, has_room
 from leaderboard.locations import PACKAGE
 from leaderboard.refusals import Unavailable
 from leaderboard.submissions.fleet import REAPER, silence
@@ -49,10 +48,10 @@ def sandbox_fault() -> Message | None:
 def hindrance(queue: str) -> Message | None:
     """Why any job would fail here. Taking one would only use up its retries."""
     needed = SPARED_BYTES // 64 if queue == "short" else SPARED_BYTES
-    if shutil.disk_usage(scratch_root()).free < needed:
+    if not has_room(needed):
         return DISK_FULL
     try:
-        return None if storage_is_this_installations() else NO_STORAGE
+        return None if owns_storage() else NO_STORAGE
     except Unavailable:
         return NO_STORAGE
 

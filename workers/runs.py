@@ -31,7 +31,7 @@ from leaderboard.challenges.architectures import architecture_path
 from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_whole
 from leaderboard.files.copies import on_disk
-from leaderboard.files.disk import FileOnDisk
+from leaderboard.files.disk import FileOnDisk, sha256_of
 from leaderboard.files.keeping import discard_on_commit, store
 from leaderboard.files.scratch import own_scratch
 from leaderboard.submissions.models import Evaluation, Run, Status, Submission
@@ -61,7 +61,8 @@ def run_split(evaluation: Evaluation, test_set: TestSet, lease: Lease) -> Record
                 advance=lease.advance,
             ).execute()
         with path.open("rb") as file:
-            stored = patiently(lambda: store("outputs", FileOnDisk(file, None)))
+            sha256 = sha256_of(outputs := FileOnDisk(file, None))
+            stored = patiently(lambda: store("outputs", outputs, sha256))
 
     def record() -> None:
         discard_on_commit(Run.objects.get(evaluation=evaluation).outputs)

@@ -12,7 +12,8 @@ from threading import Event, Thread
 from typing import Self
 
 CHECK_SECONDS = 0.5
-GRACE_SECONDS = 8
+# More than the web server gives its requests.
+GRACE_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from functools import partial, reduce
 from operator import or_
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from evaluator.checkpoints.failures import BundleFailure
+from evaluator.limits import MEGABYTE
 from evaluator.messages import Refusal, SetupFault
 from evaluator.protocols import PROTOCOLS
 from leaderboard.broker import SCORE_SHARD, app
 from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import fetch_media, load_split
+from leaderboard.files.scratch import has_room
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import Fault, Shard, ShardState, Status
 from leaderboard.submissions.rescoring import switch_if_whole
@@ -23,6 +26,9 @@ from workers.leases import Lease, LeaseLost, Recording, heartbeat_seconds
 from workers.patience import patiently
 from workers.presence import hindrance, sandbox_fault
 from workers.stopping import Interrupted, is_stopping
+
+# Without one more utterance done. A bundle has limits of its own.
+STALLED_SECONDS = 3600
 
 logger = logging.getLogger(__name__)
 
@@ -96,6 +102,10 @@ def _do(lease: Lease) -> Recording:
     shard = Shard.objects.select_related(*related).get(id=lease.shard_id)
     about = {"submission": shard.evaluation.submission_id, "stage": shard.stage, "queue": shard.queue}
     logger.info("Job started", extra=lease.for_logs | about)
+    # For its copy and that copy unpacked, above the floor that uploads are held to.
+    has_room(3 * shard.evaluation.submission.file_size + settings.MIN_FREE_MB * MEGABYTE)
+    if shard.stage not in Shard.CONFINED:
+        lease.stalls_after = STALLED_SECONDS
     test_set = load_split(shard.evaluation.board.test_set.sha256, shard.evaluation.split)
     if shard.stage in Shard.CONFINED or shard.evaluation.board.track.protocol.takes_audio:
         # Now, and not in a forked process or with the board locked.

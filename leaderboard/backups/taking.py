@@ -20,6 +20,7 @@ from django.utils import timezone
 from filelock import FileLock
 
 from evaluator.messages import Refusal, quote
+from evaluator.testset import MANIFEST_NAME
 from leaderboard.backups import tables
 from leaderboard.backups.snapshots import (
     ABOUT,
@@ -31,10 +32,11 @@ from leaderboard.backups.snapshots import (
     refusing_disk_faults,
 )
 from leaderboard.challenges.architectures import ARCHITECTURES
-from leaderboard.challenges.testsets import stored_name
-from leaderboard.files.copies import Advance, each_file, stored_under
-from leaderboard.files.disk import DiskStorage, sha256_of
+from leaderboard.challenges.testsets import files_of_test_set, stored_name
+from leaderboard.files.copies import Advance, Damaged, copy_verified, each_file, hash_in, holds, stored_under
+from leaderboard.files.disk import DiskStorage
 from leaderboard.files.keeping import holding_deletions
+from leaderboard.files.ownership import require_own_storage
 from leaderboard.installation import reach_database
 
 SECONDS_BETWEEN_RENEWALS = 60
@@ -46,17 +48,20 @@ def take_backup(folder: Path, advance: Advance) -> Summary:
     reach_database()
     migrations = list(MigrationLoader(connection).applied_migrations)
     _require_something_to_save(migrations)
+    require_own_storage()
     _prepare(folder)
     models = tables.models_at(migrations)
     with FileLock(folder / "lock"), holding_deletions() as renew_hold, TemporaryFile(dir=folder) as packed:
+        for partial in files_of(folder).incoming_folder().iterdir():
+            partial.unlink()
         name = f"{SNAPSHOTS}/{timezone.now():%Y-%m-%dT%H%M%S.%fZ}.zip"
         with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as snapshot:
             with tables.one_moment():
                 rows = {label: _write_table(snapshot, label, model) for label, model in models.items()}
                 wanted, test_sets = _files_in_use(models)
-            for place in (ARCHITECTURES, *(stored_name(sha256, "").rstrip("/") for sha256 in test_sets)):
-                wanted |= dict.fromkeys(stored_under(place), "")
-            wanted |= {stored_name(sha256, "manifest.jsonl"): "" for sha256 in test_sets}
+            wanted |= {name: hash_in(name) for name in stored_under(ARCHITECTURES)}
+            for sha256 in test_sets:
+                wanted |= _files_of_test_set(sha256, folder)
             hashes, copied = _copy_files(wanted, folder, advance, renew_hold)
             about = {"version": version("avboard"), "migrations": migrations, "rows": rows, "files": hashes}
             snapshot.writestr(ABOUT, json.dumps(about))
@@ -92,18 +97,28 @@ def _write_table(snapshot: ZipFile, label: str, model: type[Model]) -> int:
 
 
 def _files_in_use(models: dict[str, type[Model]]) -> tuple[dict[str, str], set[str]]:
-    """Each file with its hash, where a row has it, and the test sets' hashes."""
+    """Each file with its hash, and the test sets' hashes."""
 
     def rows(label: str) -> Any:
         return models[label]._base_manager.all()
 
-    files = dict(rows("submissions.submission").exclude(file="").values_list("file", "file_sha256"))
-    files |= dict.fromkeys(rows("submissions.run").exclude(outputs="").values_list("outputs", flat=True), "")
+    names = [
+        *rows("submissions.submission").exclude(file="").values_list("file", flat=True),
+        *rows("submissions.run").exclude(outputs="").values_list("outputs", flat=True),
+    ]
     test_sets = {
         *rows("challenges.frozentestset").values_list("sha256", flat=True),
         *rows("challenges.asset").filter(kind="test_set").values_list("sha256", flat=True),
     }
-    return files, test_sets
+    return {name: hash_in(name) for name in names}, test_sets
+
+
+def _files_of_test_set(sha256: str, folder: Path) -> dict[str, str]:
+    """If neither the installation nor the backup can list them, its manifest is reported as missing."""
+    for storage in (default_storage, files_of(folder)):
+        with suppress(Damaged):
+            return files_of_test_set(sha256, storage)
+    return {stored_name(sha256, MANIFEST_NAME): ""}
 
 
 def _copy_files(
@@ -112,17 +127,17 @@ def _copy_files(
     """The hash and size of each file that is now in the backup, and how many had to be copied."""
     copies, known = files_of(folder), _known_files(folder)
 
+    fresh = set()
+
     def copy(name: str) -> list[Any] | None:
-        if name in known and copies.exists(name) and copies.size(name) == known[name][1]:
-            return known[name]
-        try:
-            with default_storage.open(name) as original:
-                copies.save(name, original)
-        except FileNotFoundError:
-            return None
-        with copies.open(name) as file:
-            found = [sha256_of(file), file.size]
-        return found if wanted[name] in ("", found[0]) else None
+        is_known = copies.exists(name) and known.get(name) == [wanted[name], copies.size(name)]
+        if not (is_known or holds(copies, name, wanted[name])):
+            try:
+                copy_verified(name, wanted[name], copies)
+            except (Damaged, FileNotFoundError):
+                return None
+            fresh.add(name)
+        return [wanted[name], copies.size(name)]
 
     hashes, renewed_at = {}, monotonic()
     for name, found in zip(wanted, each_file(copy, wanted, advance), strict=True):
@@ -131,7 +146,7 @@ def _copy_files(
         if monotonic() - renewed_at > SECONDS_BETWEEN_RENEWALS:
             renew_hold()
             renewed_at = monotonic()
-    return hashes, sum(found is not known.get(name) for name, found in hashes.items())
+    return hashes, len(fresh)
 
 
 def _known_files(folder: Path) -> dict[str, list[Any]]:

@@ -27,6 +27,7 @@ from leaderboard.challenges.specification import (
     TrackSpecification,
     fault_at,
 )
+from leaderboard.refusals import Unavailable
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class PreparedTrack:
 def faults_at(place: str) -> Iterator[None]:
     try:
         yield
+    except Unavailable:
+        raise
     except Refusal as refusal:
         raise fault_at(place, refusal.message) from None
 

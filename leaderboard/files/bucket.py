@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from boto3.exceptions import Boto3Error
@@ -16,7 +18,6 @@ from storages.backends.s3 import S3Storage
 
 from leaderboard.refusals import Unavailable
 
-# Each part in flight takes 8 MB of a web process's memory.
 PARTS_IN_FLIGHT = 3
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,15 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
             ),
         )
 
+        self.connecting, self.shared = Lock(), None
+
+    @property
+    def connection(self) -> Any:
+        """One for all threads. django-storages makes one for each, at 18 MB."""
+        with self.connecting:
+            self.shared = self.shared or super().connection
+        return self.shared
+
     @_answering()
     def _open(self, name: str, mode: str = "rb") -> File[bytes]:
         """A stream. django-storages would first read the whole object into memory."""
@@ -61,7 +71,12 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
 
     @_answering()
     def _save(self, name: str, content: File[bytes]) -> Any:
-        return super()._save(name, content)
+        """A file on disk is sent from there. From a stream, each part in flight is held in memory."""
+        if not (isinstance(path := getattr(content.file, "name", None), str) and Path(path).is_absolute()):
+            return super()._save(name, content)
+        content.flush()
+        self.bucket.upload_file(path, self._normalize_name(name), Config=self.transfer_config)
+        return name
 
     @_answering()
     def exists(self, name: str) -> Any:

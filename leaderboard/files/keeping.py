@@ -1,30 +1,31 @@
 """Stores and deletes uploads and outputs, so that a crash leaves no file without its row, nor the reverse."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
-from uuid import uuid4
+from secrets import token_hex
 
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import transaction
+from django.db import Error, transaction
 from django.db.models import QuerySet
 from django.db.models.fields.files import FieldFile
 from django.db.models.functions import Now
 
 from leaderboard.files.models import Hold, LooseFile
+from leaderboard.files.ownership import owns_storage
 from leaderboard.submissions.models import Run, Submission
 
 # Far longer than storing a file and committing its row can take.
 CLAIMED_WITHIN = timedelta(days=1)
-HELD_FOR = timedelta(hours=6)
+HELD_FOR = timedelta(hours=1)
 DELETED_AT_ONCE = 500
 
 
-def store(folder: str, content: File[bytes]) -> str:
+def store(folder: str, content: File[bytes], sha256: str) -> str:
     """Call outside a transaction, and then commit a row that has the name."""
-    loose = LooseFile.objects.create(name=f"{folder}/{uuid4().hex}", due_at=Now() + CLAIMED_WITHIN)
+    loose = LooseFile.objects.create(name=f"{folder}/{token_hex(8)}-{sha256}", due_at=Now() + CLAIMED_WITHIN)
     return default_storage.save(loose.name, content)
 
 
@@ -52,18 +53,24 @@ def holding_deletions() -> Iterator[Callable[[], object]]:
     try:
         yield lambda: hold.update(until=Now() + HELD_FOR)
     finally:
-        hold.delete()
+        with suppress(Error):
+            hold.delete()
+
+
+def names_in_use(among: list[str] | None = None) -> set[str]:
+    found: set[str] = set()
+    for model, field in ((Submission, "file"), (Run, "outputs")):
+        rows = model._base_manager.filter(**({} if among is None else {f"{field}__in": among}))
+        found.update(rows.values_list(field, flat=True))
+    return found - {""}
 
 
 def _delete(due: QuerySet[LooseFile]) -> None:
     if not (names := dict(due.values_list("id", "name")[:DELETED_AT_ONCE])):
         return
-    in_use = {
-        *Submission.objects.filter(file__in=names.values()).values_list("file", flat=True),
-        *Run.objects.filter(outputs__in=names.values()).values_list("outputs", flat=True),
-    }
+    in_use = names_in_use(list(names.values()))
     # Asked last: a backup that begins after this finds no row for these files either.
-    if Hold.objects.filter(until__gt=Now()).exists():
+    if Hold.objects.filter(until__gt=Now()).exists() or not owns_storage():
         return
     for name in set(names.values()) - in_use:
         default_storage.delete(name)

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 from django.db import models
 
 
@@ -18,3 +20,12 @@ class Hold(models.Model):
 
     def __str__(self) -> str:
         return f"Until {self.until}"
+
+
+class Owner(models.Model):
+    """One row, whose token is also in storage."""
+
+    token = models.UUIDField(default=uuid4)
+
+    def __str__(self) -> str:
+        return self.token.hex

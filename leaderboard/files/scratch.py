@@ -8,10 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from leaderboard.files.disk import DiskStorage
 from leaderboard.submissions.models import UNFINISHED, Evaluation, Shard, ShardState
 from leaderboard.uploads.models import UNFINISHED_UPLOAD, Upload
+
+IDLE_COPIES_KEPT = 3
 
 
 def scratch_root() -> Path:
@@ -34,10 +37,23 @@ def temporary_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
+def has_room(size: int) -> bool:
+    """Makes it if need be. A copy that no running job uses can be fetched or unpacked again."""
+    idle = []
+    for folder in list(scratch_root().glob("[0-9]*-*")):
+        with suppress(FileNotFoundError):
+            if not _shards_of(folder).filter(state=ShardState.RUNNING).exists():
+                idle.append((folder.stat().st_mtime, folder))
+    idle.sort(reverse=True)
+    while idle and (len(idle) > IDLE_COPIES_KEPT or shutil.disk_usage(scratch_root()).free < size):
+        shutil.rmtree(idle.pop()[1], ignore_errors=True)
+    return shutil.disk_usage(scratch_root()).free >= size
+
+
 def clear_scratch() -> None:
     """Each folder is listed before the database is asked about it, so one that is new is never taken."""
     for folder in list(scratch_root().glob("[0-9]*-*")):
-        if not Shard.objects.filter(evaluation=int(folder.name.split("-")[0]), state__in=UNFINISHED).exists():
+        if not _shards_of(folder).filter(state__in=UNFINISHED).exists():
             shutil.rmtree(folder, ignore_errors=True)
     for folder in list(scratch_root().glob("*/attempt-*")):
         _, shard_id, attempt = folder.name.split("-")
@@ -49,6 +65,10 @@ def clear_scratch() -> None:
         unfinished = Upload.objects.filter(UNFINISHED_UPLOAD).values_list("id", flat=True)
         if path.name not in {id_.hex for id_ in unfinished}:
             path.unlink(missing_ok=True)
+
+
+def _shards_of(folder: Path) -> QuerySet[Shard]:
+    return Shard.objects.filter(evaluation=int(folder.name.split("-")[0]))
 
 
 def _long_untouched(paths: Iterator[Path]) -> Iterator[Path]:

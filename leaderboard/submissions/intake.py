@@ -90,7 +90,7 @@ def accept(
     kind, declarations = _check(track, board, file, entry)
     sha256 = sha256_of(file)
 
-    stored = store("uploads", file)
+    stored = store("uploads", file, sha256)
     try:
         with transaction.atomic():
             if isinstance(entrant, User):

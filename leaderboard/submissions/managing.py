@@ -100,6 +100,10 @@ def _choose(submission: Submission, is_final: bool) -> None:
             "Only an entry that can be on the board can be final: not a trial, nor a private or ended one."
         )
         raise Refusal("cannot_be_final", template)
+    if is_final and submission.has_expired:
+        raise Refusal(
+            "cannot_be_final", gettext_noop("Its file is no longer kept. Submit it again to choose it.")
+        )
     most = 1 if submission.track.protocol.is_pooled else submission.round.final_entries
     others = Submission.objects.filter(
         team=submission.team_id, track=submission.track, round=submission.round, is_final=True

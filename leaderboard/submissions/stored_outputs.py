@@ -16,17 +16,25 @@ from leaderboard.submissions.models import Evaluation
 
 
 @contextmanager
-def open_stored(evaluation: Evaluation, test_set: TestSet, scratch: Path) -> Iterator[Checked[Any]]:
+def open_stored(
+    evaluation: Evaluation, test_set: TestSet, scratch: Path, is_verified: bool = True
+) -> Iterator[Checked[Any]]:
     submission, protocol = evaluation.submission, evaluation.board.track.protocol
     if submission.is_baseline:
         yield protocol.baseline(test_set)
     elif submission.is_run:
         with open_outputs(
-            on_disk(str(evaluation.run.outputs.name), scratch), protocol, test_set, submission.declarations
+            on_disk(str(evaluation.run.outputs.name), scratch, is_verified),
+            protocol,
+            test_set,
+            submission.declarations,
         ) as checked:
             yield checked
     else:
         with protocol.open(
-            on_disk(str(submission.file.name), scratch), submission.file_name, settings.LIMITS, scratch
+            on_disk(str(submission.file.name), scratch, is_verified),
+            submission.file_name,
+            settings.LIMITS,
+            scratch,
         ) as upload:
             yield scoring.check(protocol, test_set, upload, submission.declarations, settings.LIMITS)

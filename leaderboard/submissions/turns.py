@@ -1,8 +1,9 @@
 """Teams take turns in each queue, an evaluation at a time, so that one team's backlog holds up no other."""
 
-from django.db.models import Max, Min, Q
+from django.db.models import Max, QuerySet
 
-from leaderboard.submissions.models import UNFINISHED, Evaluation, Shard
+from evaluator.testset import PRIVATE
+from leaderboard.submissions.models import UNFINISHED, Evaluation, Shard, ShardState
 
 
 def turn_for(evaluation: Evaluation, queue: str, priority: int) -> int:
@@ -13,10 +14,14 @@ def turn_for(evaluation: Evaluation, queue: str, priority: int) -> int:
     line = Shard.objects.filter(queue=queue, priority=priority)
     if (own := line.filter(evaluation=evaluation).values_list("turn", flat=True).first()) is not None:
         return int(own)
-    turns = line.filter(state__in=UNFINISHED).aggregate(
-        served=Min("turn", default=0),
-        teams_last=Max(
-            "turn", filter=Q(evaluation__submission__team=evaluation.submission.team_id), default=-1
-        ),
-    )
-    return int(max(turns["served"] + 1, turns["teams_last"] + 2))
+    # Not the lowest unfinished turn, which one long job would hold still.
+    served = max(_last(line.filter(state=state), 0) for state in (ShardState.RUNNING, ShardState.DONE))
+    teams = line.filter(state__in=UNFINISHED, evaluation__submission__team=evaluation.submission.team_id)
+    if evaluation.leads:
+        # Or a place in the queue would tell whether a private run has ended.
+        teams = teams.exclude(evaluation__split=PRIVATE)
+    return max(served + 1, _last(teams, -1) + 2)
+
+
+def _last(shards: QuerySet[Shard], default: int) -> int:
+    return int(shards.aggregate(last=Max("turn", default=default))["last"])

@@ -1,6 +1,7 @@
 """`avboard backup`, `restore` and `doctor`, where things are not as they should be."""
 
 import json
+import shutil
 
 import pytest
 
@@ -18,7 +19,7 @@ def old(tmp_path_factory):
         site.token = site.add_user("实验室")
         for text in (b"a one", b"a one two"):
             site.upload("c", site.token, text)
-        assert "Files: 3, of which 3" in site.run("avboard", "backup", site.folder / "backup").stdout
+        assert "Files: 4, of which 4" in site.run("avboard", "backup", site.folder / "backup").stdout
         yield site
 
 
@@ -54,7 +55,21 @@ def test_damage_is_named_and_the_rest_is_restored(old, tmp_path):
         assert [path.name for path in tmp_path.glob("data/files/uploads/*")] == [whole.name]
         assert rows(new) == rows(old)
         assert damaged.name in new.run("avboard", "doctor", status=1).stdout
-        assert damaged.name in new.run("avboard", "backup", tmp_path / "again", status=1).stderr
+        (stored := tmp_path / "data/files/uploads" / whole.name).write_bytes(bytes(stored.stat().st_size))
+        refused = new.run("avboard", "backup", tmp_path / "again", status=1).stderr
+        assert (damaged.name in refused, whole.name in refused) == (True, True)
+        assert list(tmp_path.glob("again/files/uploads/*")) == []
+        assert "of which 2" in new.run("avboard", "restore", "--files-only", old.folder / "backup").stdout
+        assert {path.read_bytes() for path in stored.parent.iterdir()} == {b"a one", b"a one two"}
+
+
+def test_files_serve_one_database_until_another_takes_them_over(old, tmp_path):
+    shutil.copytree(old.folder / "data/files", tmp_path / "data/files")
+    with installed(tmp_path) as new:
+        assert "belong to another database" in new.run("avboard", "user", "add", "x", status=1).stderr
+        assert "--take-over" in new.run("avboard", "restore", old.folder / "backup", status=1).stderr
+        assert "of which 0" in new.run("avboard", "restore", "--take-over", old.folder / "backup").stdout
+        new.add_user("x")
 
 
 def test_a_wrong_folder_is_refused(old, tmp_path):
@@ -73,6 +88,7 @@ def test_the_doctor_gives_a_remedy_for_each_fault(old):
         "Workers": "The queue short has none, and 2 jobs wait. Run: avboard worker --queue short"
     }
     assert "AVBOARD_MAX_AUDIO_MB" in errors(AVBOARD_MAX_AUDIO_MB="ten")["Settings"]
+    assert "DATABASE_URL must begin" in errors(DATABASE_URL="localhost/avboard")["Settings"]
     closed = f"127.0.0.1:{free_port()}"
     found = errors(
         DATABASE_URL=f"postgres://a:hunter2@{closed}/a",

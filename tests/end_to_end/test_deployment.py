@@ -8,7 +8,6 @@ import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
-import boto3
 import psutil
 import pytest
 
@@ -60,9 +59,7 @@ def test_each_service_is_checked_and_unprivileged_and_only_the_web_is_published(
 def store():
     require(shutil.which("weed"), "SeaweedFS")
     with running(SeaweedFS) as server:
-        keys = {name.lower(): value for name, value in server.keys.items()}
-        s3 = boto3.resource("s3", endpoint_url=server.environment["AWS_ENDPOINT_URL"], **keys)
-        server.bucket = s3.create_bucket(Bucket="avboard")
+        server.bucket = server.create_bucket("avboard")
         yield server
 
 

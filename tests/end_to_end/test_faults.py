@@ -62,7 +62,7 @@ def test_a_worker_frozen_past_its_lease(site):
     assert_scored_once(site, id_, attempts=2)
 
     with pipe:
-        pipe.write(b"a wrong\nb wrong\n")
+        pipe.write(HYPOTHESES)
     frozen.resume()
     frozen.terminate()
     frozen.wait(30)

@@ -3,6 +3,7 @@ from django.core.cache import caches
 
 from leaderboard import broker
 from leaderboard.challenges.testsets import load_split, load_whole
+from leaderboard.files.ownership import take_storage
 from tests.service.scene import Entrant, Scene
 
 
@@ -10,6 +11,7 @@ from tests.service.scene import Entrant, Scene
 def scene(transactional_db, tmp_path, settings):
     broker.prepare()
     settings.MEDIA_ROOT = tmp_path / "files"
+    take_storage()
     load_split.cache_clear()
     load_whole.cache_clear()
     for cache in caches.all():

@@ -24,8 +24,7 @@ from leaderboard.teams.models import Invitation, Team
 from tests.service.scene import API, DESK, TEAM, Entrant, work
 from tests.support.bundles import LISTENS, packed, spoken_set, write_bundle
 from tests.support.data import as_tsv, write_manifest
-from workers.leases import Lease
-from workers.reaper import GAVE_UP
+from workers.leases import GAVE_UP, Lease
 from workers.tasks import work_on
 
 STRANGER, RIVAL, TEAMMATE, OTHER, ORGANIZER = "stranger", "rival", "teammate", "other organizer", "organizer"

@@ -12,6 +12,7 @@ from leaderboard.submissions.models import Shard
 from tests.service.scene import OPEN_ROUND, Entrant, fail_for_good, hypotheses, ranking, work
 from workers.leases import MOST_FAILURES, Lease
 from workers.reaper import renew_all_leases, sweep
+from workers.stopping import Interrupted, heed_stop_signals
 from workers.tasks import score_shard, work_on
 
 VIEWS = 3
@@ -132,3 +133,17 @@ def test_leases_that_ran_out_while_the_database_was_away_are_renewed(lab):
     renew_all_leases()
     sweep()
     assert lease.held.exists()
+
+
+def test_a_job_that_makes_no_progress_is_interrupted_and_counts_as_a_failure(lab, settings):
+    settings.LEASE_SECONDS = 0.4
+    heed_stop_signals()
+    (lease := Lease.claim(lab.shard)).stalls_after = 0.1
+    with pytest.raises(Interrupted), lease.kept_alive():
+        time.sleep(60)
+    sweep()
+    assert Shard.objects.values_list("state", "failures", "error").get() == (
+        "queued",
+        1,
+        "It made no progress.",
+    )

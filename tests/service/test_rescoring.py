@@ -20,8 +20,7 @@ from tests.service.scene import (
 )
 from tests.support.bundles import LISTENS, mixed_set, packed, spoken_set, write_bundle, write_extractor
 from tests.support.data import read_manifest
-from workers.leases import Lease
-from workers.reaper import GAVE_UP
+from workers.leases import GAVE_UP, Lease
 from workers.tasks import score_shard
 
 

@@ -1,5 +1,6 @@
 """Which files are kept, which are deleted and when, and the room for them."""
 
+import os
 import shutil
 from datetime import timedelta
 
@@ -11,11 +12,11 @@ from django.utils import timezone
 from leaderboard.challenges.models import Round
 from leaderboard.files import keeping
 from leaderboard.files.models import Hold, LooseFile
-from leaderboard.files.scratch import clear_scratch, own_scratch, shared_scratch
+from leaderboard.files.scratch import clear_scratch, has_room, own_scratch, shared_scratch
 from leaderboard.submissions.expiry import expire_files
 from leaderboard.submissions.models import Evaluation, Run, Shard, Submission
 from leaderboard.uploads.models import Upload
-from tests.service.scene import API, ORGANIZED, Entrant, hypotheses, ranking, work
+from tests.service.scene import API, OPEN_ROUND, ORGANIZED, Entrant, fail_for_good, hypotheses, ranking, work
 from tests.support.audio_uploads import QUICK_ROUND, fingerprint
 from tests.support.bundles import LISTENS, mixed_set, packed, spoken_set, write_bundle
 from tests.support.mixed_load import make_uploads
@@ -29,7 +30,7 @@ def test_a_file_whose_row_never_came_is_deleted_later_and_no_other(scene):
     scene.apply()
     Entrant("lab").enter(hypotheses())
     [kept] = scene.uploads()
-    keeping.store("uploads", ContentFile(b"the web process died here"))
+    keeping.store("uploads", ContentFile(b"the web process died here"), "0" * 64)
     (stranger := kept.with_name("of-another-database")).write_bytes(b"x")
     keeping.delete_loose_files()
     assert len(scene.uploads()) == 3
@@ -63,6 +64,41 @@ def test_a_dead_attempts_scratch_goes_and_a_live_ones_stays(scene):
     Shard.objects.update(state="done")
     clear_scratch()
     assert not shared_scratch(evaluation).exists()
+
+
+def test_copies_that_no_running_job_uses_give_way(scene):
+    scene.apply(rounds=OPEN_ROUND + "submissions_per_day = 6")
+    lab = Entrant("lab")
+    for _ in range(6):
+        lab.send(hypotheses())
+    folders = [shared_scratch(evaluation) for evaluation in Evaluation.objects.order_by("id")]
+    for age, folder in enumerate(folders):
+        folder.mkdir()
+        os.utime(folder, (age, age))
+    Lease.claim(Shard.objects.first().id)
+    assert has_room(1)
+    assert [folder.exists() for folder in folders] == [True, False, False, True, True, True]
+    assert not has_room(2**60)
+    assert [folder.exists() for folder in folders] == [True] + [False] * 5
+    folders[0].rmdir()
+
+
+def test_our_damaged_copy_is_neither_scored_nor_blamed_on_its_team(scene):
+    scene.apply()
+    id_ = (lab := Entrant("lab")).send(hypotheses()).json()["id"]
+    [stored] = scene.uploads()
+    stored.write_bytes(stored.read_bytes().replace(b"say", b"sad"))
+    fail_for_good()
+    assert (lab.submission(id_)["fault"], scene.uploads()) == ("service", [stored])
+
+
+def test_a_database_that_has_lost_its_storage_to_another_deletes_nothing(scene):
+    scene.apply()
+    id_ = (lab := Entrant("lab")).send(hypotheses()).json()["id"]
+    (scene.folder / "files/owner").write_text("another")
+    lab.act(f"/submissions/{id_}/", "cancel")
+    keeping.delete_loose_files()
+    assert (Submission.objects.get().status, len(scene.uploads())) == ("cancelled", 1)
 
 
 def test_uploads_are_refused_below_the_floor_and_room_is_promised_only_once(scene, settings):
@@ -126,6 +162,7 @@ def test_only_files_that_are_neither_best_final_nor_recent_expire_and_results_st
     assert len(age(days=6)) == 4
     assert (age(days=2), len(scene.uploads())) == ({"best", "third"}, 2)
     assert (ranking(metric="si_snri"), lab.submission(lab.ids["worst"])["metrics"]) == before
+    assert lab.change(lab.ids["worst"], final=True).json()["code"] == "cannot_be_final"
     assert "no longer kept" in lab.get(f"/submissions/{lab.ids['worst']}/").text
     assert lab.get(f"/submissions/{lab.ids['worst']}/file/").status_code == 404
 

@@ -1,5 +1,6 @@
-from leaderboard.submissions.models import Shard
+from leaderboard.submissions.models import Evaluation, Shard
 from tests.service.scene import OPEN_ROUND, Entrant, hypotheses, step
+from workers.leases import Lease
 
 MANY = OPEN_ROUND + "submissions_per_day = 100"
 
@@ -28,8 +29,10 @@ def test_a_backlog_holds_up_no_other_team_and_places_in_the_queue_come_true(scen
     assert [places[id_] for id_ in order] == [1, 2, 3, 4, 5, 6, 7]
 
 
-def test_teams_that_submit_again_at_once_cannot_starve_a_backlog(scene):
+def test_teams_that_submit_again_at_once_cannot_starve_a_backlog_beside_a_long_job(scene):
     scene.apply(rounds=MANY)
+    send(Entrant("slow"))
+    Lease.claim(Shard.objects.get().id)
     backlog, eager = send(Entrant("ann"), 3), [Entrant("bob"), Entrant("cat")]
     owners, order = {send(team)[0]: team for team in eager}, []
     for _ in range(12):
@@ -37,3 +40,13 @@ def test_teams_that_submit_again_at_once_cannot_starve_a_backlog(scene):
         if team := owners.get(order[-1]):
             owners[send(team)[0]] = team
     assert set(backlog) < set(order)
+
+
+def test_a_teams_private_run_does_not_move_its_place(scene):
+    scene.apply(rounds=MANY)
+    ann, bob = Entrant("ann"), Entrant("bob")
+    send(ann)
+    Lease.claim(Shard.objects.get().id)
+    Evaluation.objects.update(split="private")
+    [next_one], _ = send(ann), send(bob)
+    assert ann.submission(next_one)["queue_place"] == 1

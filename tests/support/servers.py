@@ -108,6 +108,13 @@ class SeaweedFS(Server):
         }
         self.command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
 
+    def create_bucket(self, name):
+        import boto3
+
+        keys = {name.lower(): value for name, value in self.keys.items()}
+        s3 = boto3.resource("s3", endpoint_url=self.environment["AWS_ENDPOINT_URL"], **keys)
+        return s3.create_bucket(Bucket=name)
+
 
 @contextmanager
 def running(kind):

@@ -17,12 +17,13 @@ from django.db.models.functions import Now
 
 from evaluator.checkpoints.runtimes import runtime_names
 from evaluator.judges import judge_identity, judge_unavailable
-from evaluator.messages import quote_first
-from evaluator.testset import MANIFEST_NAME
 from leaderboard import broker
 from leaderboard.challenges.models import Board
-from leaderboard.challenges.testsets import stored_name
+from leaderboard.challenges.testsets import files_of_test_set
 from leaderboard.files.copies import stored_under
+from leaderboard.files.keeping import names_in_use
+from leaderboard.files.models import Hold
+from leaderboard.files.ownership import TEST_SETS, require_own_storage
 from leaderboard.installation import reach_database
 from leaderboard.submissions.fleet import REAPER, live_workers
 from leaderboard.submissions.models import Fault, Shard, Status, Submission
@@ -93,18 +94,23 @@ def _extras() -> Verdicts:
 
 
 def _stored_files() -> Verdicts:
-    named = set(Submission.objects.exclude(file="").values_list("file", flat=True))
-    absent = named - set(stored_under("uploads"))
-    # One may have been cancelled meanwhile.
-    absent &= set(Submission.objects.exclude(file="").values_list("file", flat=True))
+    """That they are there. Reading them all is left to a backup."""
+    require_own_storage()
+    named = names_in_use()
+    # One may have been deleted meanwhile.
+    absent = (named - {*stored_under("uploads"), *stored_under("outputs")}) & names_in_use()
     for sha256 in set(Board.objects.values_list("test_set__sha256", flat=True)):
-        if not default_storage.exists(manifest := stored_name(sha256, MANIFEST_NAME)):
-            absent.add(manifest)
+        absent |= files_of_test_set(sha256).keys() - set(stored_under(f"{TEST_SETS}/{sha256}"))
     if absent:
-        remedy = "Check AVBOARD_BUCKET and AVBOARD_DATA_DIR, or copy them back from a backup's files."
-        yield "error", f"Some are absent ({len(absent):,}): {quote_first(sorted(absent))}. {remedy}"
+        remedy = "Run: avboard restore --files-only"
+        yield "error", f"Some are absent ({len(absent):,}), such as {min(absent)}. {remedy}"
     else:
-        yield "ok", f"Every test set and upload is there ({len(named):,} uploads)."
+        yield "ok", f"Every test set is there, and the {len(named):,} uploads and outputs."
+    if hold := Hold.objects.filter(until__gt=Now()).first():
+        yield (
+            "warning",
+            f"A backup is running, or was killed. No file is deleted until {hold.until:%H:%M} UTC.",
+        )
 
 
 def _workers() -> Verdicts:
