@@ -66,7 +66,7 @@ def _claimed(work: Path, command: str) -> Iterator[None]:
         work.mkdir()
         mark.write_text(command, "utf-8")
     elif owner != command:
-        template = "%(path)s is the work of `avboard dataset %(owner)s`. Resume that, or remove the folder."
+        template = "%(path)s is the work of `avboard %(owner)s`. Resume that, or remove the folder."
         raise Refusal("other_work", template, path=str(work), owner=owner)
     try:
         yield

@@ -22,17 +22,17 @@ def interrupt(target, command):
 
 @pytest.mark.parametrize("other", ["", "align write"])
 def test_unfinished_work_is_kept_for_the_command_that_began_it(tmp_path, other):
-    interrupt(tmp_path / "set", "simulate")
+    interrupt(tmp_path / "set", "dataset simulate")
     with pytest.raises(Refusal, match="avboard dataset simulate"), new_folder(tmp_path / "set", other):
         pass
-    with new_folder(tmp_path / "set", "simulate"):
+    with new_folder(tmp_path / "set", "dataset simulate"):
         pass
     assert set(tmp_path.rglob("*")) == {tmp_path / "set", tmp_path / "set/hours"}
 
 
 def test_what_a_killed_import_left_does_not_enter_a_resumable_set(tmp_path):
     write(tmp_path / "set.unfinished/scratch/0.wav", "another set's reference")
-    with new_folder(tmp_path / "set", "simulate"):
+    with new_folder(tmp_path / "set", "dataset simulate"):
         pass
     assert not any((tmp_path / "set").iterdir())
 
@@ -53,7 +53,7 @@ def test_a_full_disk_is_named_and_leaves_no_part(tmp_path, monkeypatch):
     [
         ["check", TOO_LONG],
         ["split", TOO_LONG, "new"],
-        ["simulate", "speech", "noises", TOO_LONG],
+        ["dataset simulate", "speech", "noises", TOO_LONG],
         ["align", "status", TOO_LONG],
         ["align", "search", TOO_LONG, "videos", "work"],
     ],

@@ -45,7 +45,7 @@ def write_test_set(
         fields = ["audio", *(["face"] if recording.filmed else []), *(["video"] if crop else [])]
         return {field: f"{field}/{name}.{SUFFIXES[field]}" for field in fields}
 
-    with new_folder(target, resumed_by="align write") as folder:
+    with new_folder(target, resumed_by="dataset align write") as folder:
         files = [files_of(*each) for each in accepted]
 
         def cut(row: int) -> None:

@@ -43,7 +43,7 @@ def simulate(
         raise Refusal("output_in_input", template, path=str(output))
     kinds = _known(scenarios)
     run = _runner(jobs or usable_cores(), progress or Progress())
-    with new_folder(output, resumed_by="simulate") as folder:
+    with new_folder(output, resumed_by="dataset simulate") as folder:
         sources = read_sources(speech, noises, interferers, run, faults := Faults())
         if seed is None:
             seed = int(begun_settings(folder).get("seed") or secret_seed())

@@ -101,7 +101,7 @@ def embed(
                 read_seconds(video_of(root, key))
         faults.refuse_if_any()
 
-    with new_folder(work, resumed_by="speakers embed") as folder:
+    with new_folder(work, resumed_by="dataset speakers embed") as folder:
         with closing(_open_journal(folder, f"{root.resolve()}, {source.settings}")) as journal:
             sample: Rows = evenly(np.arange(len(keys)))
             videos = [(video_of(root, keys[row]), "") for row in sample]
