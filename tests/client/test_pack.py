@@ -49,7 +49,7 @@ def pack(avb, server, bundle, index):
 def test_wheels_and_markers_are_the_runtimes_and_what_it_has_is_left_out(pack, bundle, index):
     fitting = "cp39-cp39-manylinux_2_28_aarch64"
     for tag in (fitting, "cp39-cp39-manylinux_2_34_aarch64", "cp311-cp311-manylinux_2_28_x86_64"):
-        make_wheel(index, "fast", "1.0", "numpy>=1", tag=tag, files=["fast/.libs/a.so"])
+        make_wheel(index, "fast", "1.0", "numpy>=1", tag=tag, files=["fast/.libs/a.so", "fast/.other/b.so"])
     make_wheel(index, "old", "1.0", files=["old-1.0.data/purelib/moved.py", "old-1.0.data/scripts/run"])
     requires = ["torch>=2", "old; python_version < '3.10'", "absent; platform_machine == 'x86_64'"]
     make_wheel(index, "net", "1.0", *requires, "fast; extra == 'quick'", "absent; extra == 'dev'")
@@ -58,7 +58,8 @@ def test_wheels_and_markers_are_the_runtimes_and_what_it_has_is_left_out(pack, b
     assert packed["in_runtime"] == {"numpy": "2.0.0", "torch": "2.8.0+cpu"}
     assert (bundle / "packages/fast/__init__.py").read_text() == fitting
     assert [path.name for path in bundle.glob("packages/[!.]*") if path.is_file()] == ["moved.py"]
-    assert "fast/.libs/a.so" in packed["notices"][0]
+    assert (bundle / "packages/fast/.libs/a.so").exists()
+    assert "fast/.other/b.so" in packed["notices"][0]
 
 
 def test_versions_give_way_to_the_runtimes_torch_and_others_may_be_replaced(pack, index):

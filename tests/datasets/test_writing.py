@@ -53,7 +53,7 @@ def test_a_full_disk_is_named_and_leaves_no_part(tmp_path, monkeypatch):
     [
         ["check", TOO_LONG],
         ["split", TOO_LONG, "new"],
-        ["dataset simulate", "speech", "noises", TOO_LONG],
+        ["simulate", "speech", "noises", TOO_LONG],
         ["align", "status", TOO_LONG],
         ["align", "search", TOO_LONG, "videos", "work"],
     ],

@@ -95,7 +95,7 @@ def site(store, tmp_path_factory):
                 "capture_output": True,
                 "env": {"PATH": f"{site.programs}:/usr/bin:/bin"},
             }
-            wait_until(lambda: subprocess.run(check, **options).returncode == 0, 120, 0.5)  # noqa: B023
+            wait_until(lambda: subprocess.run(check, **options).returncode == 0, 120, 1)  # noqa: B023
         site.run("avboard", "challenge", "apply", write_challenge(folder, "c"))
         site.token = site.add_user("lab")
         yield site
@@ -182,14 +182,14 @@ def test_a_backup_taken_during_scoring_restores_on_the_other_stack_and_back(site
         assert send(other, "c", site.token, uploads[0]) > max(ids)
 
     (tmp_path / "a").mkdir()
-    with installed(tmp_path / "a") as embedded:
+    with installed(tmp_path / "a", AVBOARD_LEASE_SECONDS="2") as embedded:
         embedded.run("avboard", "restore", tmp_path / "first")
         stored = {path.read_bytes() for path in embedded.folder.glob("data/files/uploads/*")}
         assert stored >= {upload.data for upload in uploads}
         assert_same(embedded)
         embedded.run("avboard", "backup", tmp_path / "second")
     (tmp_path / "b").mkdir()
-    moved = store.environment | {"AVBOARD_BUCKET": "avboard/moved", "REDIS_URL": ""}
+    moved = store.environment | {"AVBOARD_BUCKET": "avboard/moved", "AVBOARD_LEASE_SECONDS": "2"}
     with installed(tmp_path / "b", "postgres", **moved) as second:
         second.run("avboard", "restore", tmp_path / "second")
         assert_same(second)

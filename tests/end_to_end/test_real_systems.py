@@ -23,7 +23,10 @@ def test_through_the_form(service, browser, librispeech):
 
     page.get_by_role("link", name="on the board").click()
     page.wait_for_selector("#board")
-    rows = [row.locator("td, th").all_inner_texts() for row in page.locator("#board tbody tr").all()]
+    rows = [
+        row.locator("td:not(.tick, .bar), th").all_inner_texts()
+        for row in page.locator("#board tbody tr").all()
+    ]
     shown = [(int(row[0]), row[1][:2], [int(cell.replace(",", "")) for cell in row[5:8]]) for row in rows]
     assert shown == [(rank, system, numbers[:3]) for rank, system, numbers in expected_board(librispeech)]
 

@@ -52,7 +52,7 @@ def test_a_bundle_cannot_get_out(attempt, tmp_path, monkeypatch):
 
 def test_it_is_not_root_outside_either_and_has_no_unbounded_space(tmp_path):
     body = """
-        assert not any(os.access(place, os.W_OK) for place in ('/', '/dev', '/usr/lib', sys.prefix))
+        assert not any(os.access(place, os.W_OK) for place in ('/', '/dev', '/usr/lib', np.__path__[0]))
         try:
             os.chmod('/dev/null', os.stat('/dev/null').st_mode)  # Changes nothing, but only root may.
         except PermissionError:

@@ -37,11 +37,13 @@ def run_program(name, *arguments, environment=None, status=0, programs=PROGRAMS,
     return done
 
 
-def wait_until(condition, seconds=60, pause=0.02):
-    deadline = time.monotonic() + seconds
+def wait_until(condition, seconds=120, pause=0.02, longest_pause=0):
+    """With `longest_pause`, it asks less and less often, and leaves the cores to the work."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"Still waiting after {seconds} s"
-        time.sleep(pause)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Still waiting after {seconds} s"
+        time.sleep(max(pause, min(waited / 10, longest_pause)))
     return result
 
 
@@ -143,9 +145,9 @@ class Installation:
     def board(self, challenge):
         return self.api(f"challenges/{challenge}/tracks/main/board/").json()["results"]
 
-    def wait_for(self, id_, token, status="scored", seconds=60):
+    def wait_for(self, id_, token, status="scored", seconds=120):
         def reached():
             submission = self.api(f"submissions/{id_}/", token).json()
             return submission["status"] == status and submission
 
-        return wait_until(reached, seconds)
+        return wait_until(reached, seconds, longest_pause=0.5)

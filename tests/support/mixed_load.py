@@ -113,7 +113,7 @@ def values_of(site, id_, token, seconds=180):
         assert entry["status"] in ("queued", "running", "scored"), entry["message"]
         return entry["status"] == "scored" and not entry["pending"] and entry
 
-    entry = wait_until(whole, seconds, pause=0.2)
+    entry = wait_until(whole, seconds, 0.05, 0.5)
     return entry["metrics"], entry["groups"]
 
 
