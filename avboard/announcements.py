@@ -8,7 +8,6 @@ from pathlib import Path
 
 from django.conf import settings
 
-from leaderboard import demo
 from leaderboard.accounts.users import Credentials
 from leaderboard.backups.snapshots import Summary
 from leaderboard.challenges.lookups import boards_of
@@ -74,6 +73,8 @@ def print_backup(verb: str, summary: Summary) -> None:
 def print_welcome(address: str, guest: Credentials | None) -> None:
     print(f"\navboard is running at {address}\nIts data is in {settings.DATA_DIR}\n")
     if guest:
+        from leaderboard import demo
+
         example, audio = (shlex.quote(str(path)) for path in (demo.EXAMPLE_UPLOAD, demo.EXAMPLE_AUDIO))
         client = _command("avb")
         print(

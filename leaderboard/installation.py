@@ -1,5 +1,6 @@
 """Makes an installation ready for use. Every command that needs the database starts here."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,8 @@ def load_django() -> None:
                 "bad_setting", "%(name)s must begin with %(scheme)s://", name=variable, scheme=schemes[0]
             )
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard.settings"
+    # Importing makes only objects that stay, and the collector would walk them over and over.
+    gc.disable()
     try:
         django.setup()
     except OSError as error:
@@ -41,6 +44,9 @@ def load_django() -> None:
             path=str(error.filename),
             reason=str(error.strerror),
         ) from None
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def prepare() -> None:

@@ -7,6 +7,14 @@ from tests.support.data import require
 from tests.support.installation import POSTGRES, REDIS, STACKS, installed
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        chosen, parameters = item.get_closest_marker("ci_stack"), getattr(item, "callspec", None)
+        if chosen and parameters and parameters.params.get("stack", chosen.args[0]) != chosen.args[0]:
+            item.add_marker("repeat")
+
+
 @pytest.fixture(scope="module", params=STACKS)
 def stack(request):
     if request.param != "embedded":

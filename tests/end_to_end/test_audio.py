@@ -4,11 +4,14 @@ import json
 from importlib.util import find_spec
 
 import psutil
+import pytest
 
 from tests.support.audio import write_audio_set, write_outputs
 from tests.support.data import require
 from tests.support.installation import installed, wait_until
 from tests.support.mixtures import clips
+
+pytestmark = pytest.mark.ci_stack("postgres-redis")
 
 KEYS = ["si_snri", "sdri", "stoi", "pesq"]
 

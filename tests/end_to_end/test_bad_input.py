@@ -2,10 +2,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.end_to_end.visiting import send_form, sign_up
 from tests.support.data import write_manifest
+
+pytestmark = pytest.mark.ci_stack("embedded")
 
 GOOD = b"a one\nb two\n"
 UTTERANCES = [{"id": "a", "text": "one"}, {"id": "b", "text": "two"}]

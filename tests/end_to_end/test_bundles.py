@@ -2,11 +2,14 @@ import json
 import signal
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from tests.end_to_end.visiting import sign_up
 from tests.support.bundles import LISTENS, mixed_set, packed, spoken_set, write_bundle
 from tests.support.installation import installed, wait_until
+
+pytestmark = pytest.mark.ci_stack("embedded")
 
 AUDIO = 'inputs = ["audio"]'
 

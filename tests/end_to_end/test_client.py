@@ -10,6 +10,8 @@ import pytest
 from tests.support.data import ROOT, as_tsv, write_manifest
 from tests.support.installation import PROGRAMS, installed
 
+pytestmark = pytest.mark.ci_stack("embedded")
+
 STEPS = ROOT / "fixtures/outputs/mandarin/whisper-base"
 
 

@@ -45,6 +45,7 @@ def hold_in_mid_job(site):
     return id_, worker, pipe
 
 
+@pytest.mark.ci_stack("embedded")
 def test_a_worker_killed_in_mid_job(site):
     site.serve("--no-workers")
     id_, worker, pipe = hold_in_mid_job(site)
@@ -81,6 +82,7 @@ def test_a_broker_that_loses_its_messages(site):
     assert_scored_once(site, id_, attempts=1)
 
 
+@pytest.mark.ci_stack("embedded")
 def test_serve_replaces_dead_children_and_leaves_none_behind(site):
     site.serve()
     for child in site.server.children():
@@ -97,6 +99,7 @@ def test_serve_replaces_dead_children_and_leaves_none_behind(site):
         assert site.board("c")[0]["metrics"]["wer"] == 25
 
 
+@pytest.mark.ci_stack("embedded")
 def test_the_submission_page_updates_itself(site, browser):
     site.serve("--no-workers")
     page = sign_up(browser, site, "patient", viewport={"width": 360, "height": 700})

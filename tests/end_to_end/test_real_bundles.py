@@ -3,8 +3,12 @@ import pytest
 from tests.support import real_bundles
 from tests.support.installation import installed
 
+WAV2VEC2, WHISPER = real_bundles.CASES
 
-@pytest.mark.parametrize(("example", "protocol", "data"), real_bundles.CASES)
+
+@pytest.mark.parametrize(
+    ("example", "protocol", "data"), [pytest.param(*WAV2VEC2, marks=pytest.mark.repeat), WHISPER]
+)
 def test_a_real_model_gives_the_transcripts_that_it_gives_directly(tmp_path, example, protocol, data):
     """The `bundles` benchmark does the same with every clip."""
     with installed(tmp_path, AVBOARD_JOBS="1") as service:

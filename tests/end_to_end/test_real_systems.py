@@ -27,7 +27,7 @@ def test_through_the_form(service, browser, librispeech):
         row.locator("td:not(.tick, .bar), th").all_inner_texts()
         for row in page.locator("#board tbody tr").all()
     ]
-    shown = [(int(row[0]), row[1][:2], [int(cell.replace(",", "")) for cell in row[5:8]]) for row in rows]
+    shown = [(int(row[0]), row[1][:2], [int(cell.replace(",", "")) for cell in row[4:7]]) for row in rows]
     assert shown == [(rank, system, numbers[:3]) for rank, system, numbers in expected_board(librispeech)]
 
 

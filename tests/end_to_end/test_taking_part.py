@@ -12,6 +12,8 @@ from avboard_client.cli import app
 from tests.support.data import ROOT
 from tests.support.installation import wait_until
 
+pytestmark = pytest.mark.ci_stack("postgres-redis")
+
 ENGLISH = ROOT / "fixtures/demo-english"
 CHALLENGE = """
 slug = "{slug}"

@@ -5,11 +5,14 @@ import re
 import shutil
 from datetime import datetime, timedelta, timezone
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.end_to_end.visiting import fill_in, follow, log_in, press, ranking, sign_up
 from tests.support.data import as_tsv, write_manifest
 from tests.support.installation import wait_until
+
+pytestmark = pytest.mark.ci_stack("postgres-redis")
 
 CHALLENGE = "/challenges/lips/"
 TRACK, DESK, TEAM = (CHALLENGE + path for path in ("tracks/main/", "desk/", "team/"))

@@ -2,7 +2,6 @@
 
 import shutil
 
-import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
@@ -17,7 +16,6 @@ DURATION = """sound => sound.duration
 ALIGNED_TABLE = '[[pages]]\nslug = "rules"\ntitle = "Rules"\ntext = "| a |\\n|--:|\\n| 1 |"\n'
 
 
-@pytest.mark.one_database
 def test_no_page_violates_the_policy_and_an_injected_script_does(
     scene,
     chair,

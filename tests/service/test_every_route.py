@@ -13,7 +13,6 @@ from itertools import product
 from pathlib import Path
 from urllib.parse import urlencode
 
-import pytest
 from django.conf import settings as site
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection, transaction
@@ -305,7 +304,6 @@ def test_the_table_has_every_route_method_and_button():
     assert set(re.findall(r'name="action" value="(\w+)"', templates)) == pressed - {None}
 
 
-@pytest.mark.one_database
 def test_no_route_tells_a_secret_or_lets_the_wrong_person_change_anything(scene, settings):
     settings.SENDS_MAIL = True
     visitor = Visitor(*secrets_scene.build(scene))

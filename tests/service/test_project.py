@@ -27,7 +27,6 @@ def test_the_openapi_document_is_valid_and_its_page_loads_nothing_from_elsewhere
     assert all(url.startswith("/static/") and client.get(url).status_code == 200 for url in assets)
 
 
-@pytest.mark.one_database
 def test_the_demo_fills_its_boards_once_and_says_what_it_is(client):
     small_judges()
     first = demo.load_demo()

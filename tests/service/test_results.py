@@ -269,7 +269,6 @@ def test_charts_of_speakers_steps_and_time(scene):
     assert Client().get(API + "export.csv").text.startswith("\ufeffrank,name,team,steps,training,cer,")
 
 
-@pytest.mark.one_database
 def test_charts_filters_and_players_of_bundles(scene):
     manifest = read_manifest(mixed_set(scene.folder / "set", sample=1))
     manifest = [
