@@ -155,8 +155,11 @@ class Lease:
             self._queue_again(locked[1], timedelta())
 
     def _queue_again(self, shard: Shard, wait: timedelta) -> None:
+        # SQLite compares times as text, and a sum has more digits than the clock, so it is later even if
+        # equal.
+        retry_at = Now() + wait if wait else Now()
         # The reaper announces a shard when its last announcement is a lease old.
-        times = {"retry_at": Now() + wait, "announced_at": Now() + (wait - lease_length())}
+        times = {"retry_at": retry_at, "announced_at": Now() + (wait - lease_length())}
         self.held.update(state=ShardState.QUEUED, rows_done=0, **times)
         shards = Shard.objects.filter(evaluation__submission__in=self.submission)
         if not shards.exclude(state=ShardState.QUEUED).exists():

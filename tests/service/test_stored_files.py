@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.core.files.base import ContentFile
 from django.db.models import F
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from leaderboard.challenges.models import Round
@@ -34,7 +35,7 @@ def test_a_file_whose_row_never_came_is_deleted_later_and_no_other(scene):
     (stranger := kept.with_name("of-another-database")).write_bytes(b"x")
     keeping.delete_loose_files()
     assert len(scene.uploads()) == 3
-    LooseFile.objects.update(due_at=timezone.now())
+    LooseFile.objects.update(due_at=Now())
     keeping.delete_loose_files()
     assert (set(scene.uploads()), LooseFile.objects.count()) == ({kept, stranger}, 0)
 
@@ -46,7 +47,7 @@ def test_nothing_is_deleted_under_a_backup_until_its_hold_ends_or_lapses(scene):
         lab.act(f"/submissions/{lab.send(hypotheses()).json()['id']}/", "cancel")
         keeping.delete_loose_files()
         assert (Submission.objects.get().file.name, len(scene.uploads())) == ("", 1)
-        Hold.objects.update(until=timezone.now())
+        Hold.objects.update(until=Now())
         keeping.delete_loose_files()
         assert scene.uploads() == []
     assert not Hold.objects.exists()
