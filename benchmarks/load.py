@@ -123,7 +123,7 @@ class Load:
 def add_audio(site: Installation, clips: int, seconds: int) -> bytes:
     """Adds the challenge for audio, and gives an upload of 128 KB for each second."""
     write_noise_set(site.folder / "noise", clips, seconds, outputs := site.folder / "outputs")
-    add_audio_challenge(site, "audio", site.folder / "noise")
+    add_audio_challenge(site, "audio", site.folder / "noise", per_day=1000)
     return bytes(tarred({path.name: path.read_bytes() for path in outputs.iterdir()}, "w"))
 
 

@@ -27,10 +27,10 @@ def write_noise_set(folder, count=3, seconds=1, outputs=None):
     return folder
 
 
-def add_audio_challenge(installation, slug, test_set):
+def add_audio_challenge(installation, slug, test_set, per_day=5):
     path = installation.folder / f"{slug}.toml"
     track = f'[[tracks]]\nslug = "main"\nprotocol = "realssa-sim"\ntest_set = "{test_set}"\n'
-    path.write_text(f'slug = "{slug}"\n{track}{QUICK_ROUND}')
+    path.write_text(f'slug = "{slug}"\n{track}{QUICK_ROUND}submissions_per_day = {per_day}\n')
     installation.run("avboard", "challenge", "apply", path)
 
 
