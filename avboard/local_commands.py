@@ -78,7 +78,8 @@ def score(
     log: ShowLog = False,
 ) -> None:
     """Score a submission on this machine, with no server."""
-    from avboard.progress import showing_log, showing_progress
+    from avboard.bundle_log import showing_log
+    from avboard.progress import showing_progress
     from avboard.reports import print_json, print_tables
     from evaluator import scoring
     from evaluator.checkpoints.options import BundleOptions
@@ -121,7 +122,7 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Measure a bundle's size, cost, latency, memory and look-ahead."""
-    from avboard.progress import showing_log
+    from avboard.bundle_log import showing_log
     from avboard.reports import print_json, print_profile
     from evaluator.checkpoints import local
     from evaluator.checkpoints.options import BundleOptions

@@ -1,18 +1,16 @@
-"""Shows on stderr how `avboard score` is getting on."""
+"""Shows on stderr how a command is getting on."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from time import monotonic
 
-from evaluator.messages import Refusal
 from evaluator.plan import Plan
 from evaluator.progress import Progress
 from evaluator.protocols.base import Stage
 from evaluator.results import Results
 
 SECONDS_BETWEEN_DRAWINGS = 0.2
-LOG_LINES_ON_FAILURE = 40
 
 
 class RankingFirst(Progress):
@@ -69,18 +67,6 @@ class Bars(RankingFirst):
 def showing_progress() -> Iterator[RankingFirst]:
     with closing(Bars() if sys.stderr.isatty() else RankingFirst()) as progress:
         yield progress
-
-
-@contextmanager
-def showing_log(is_asked_for: bool) -> Iterator[Callable[[str], object]]:
-    """Unasked, only the end of a bundle's log is shown, and only if it failed."""
-    lines: list[str] = []
-    try:
-        yield lambda log: lines.extend(log.splitlines(keepends=True))
-    except Refusal:
-        sys.stderr.writelines(lines if is_asked_for else lines[-LOG_LINES_ON_FAILURE:])
-        raise
-    sys.stderr.writelines(lines if is_asked_for else ())
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Sends a challenge file, with texts and hashes in place of the paths that it names."""
 
-import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -9,12 +8,7 @@ from typing import Any
 from avboard_client.assets import store_asset
 from avboard_client.errors import Failure
 from avboard_client.server import Json, Server
-from avboard_client.texts import read_text
-
-if sys.version_info >= (3, 11):  # noqa: UP036
-    import tomllib
-else:
-    import tomli as tomllib
+from avboard_client.texts import read_text, read_toml
 
 STORED = "sha256:"
 
@@ -41,11 +35,7 @@ def apply_file(server: Server, file: Path, rescore: bool) -> Json:
 
 
 def _read_definition(file: Path) -> Json:
-    try:
-        # Text that is copied from a web page brings no-break spaces.
-        definition = tomllib.loads(read_text(file).replace("\xa0", " "))
-    except (RecursionError, ValueError) as error:
-        raise Failure("not_toml", f"{file} is not valid TOML: {error}. Correct that line.") from None
+    definition = read_toml(file)
     if not isinstance(slug := definition.get("slug"), str) or not slug.strip():
         raise Failure(
             "no_slug", f'{file} names no challenge. Begin it with a line such as: slug = "my-challenge"'

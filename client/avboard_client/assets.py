@@ -12,11 +12,11 @@ import typer
 
 from avboard_client.bundles import require_root
 from avboard_client.chunks import Parcel, send_in_chunks
-from avboard_client.display import printable
 from avboard_client.downloading import MANIFEST
 from avboard_client.errors import Failure
 from avboard_client.packing import StreamedTar, WholeFile, model_content, name_of
 from avboard_client.server import Json, Server
+from avboard_client.terminal import printable
 from avboard_client.texts import read_text
 
 MEDIA_FIELDS = ("audio", "mixture", "target", "enrollment", "video", "face")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from avboard_client.errors import Failure
-from avboard_client.listing import ARCHIVE_ERRORS, ZIP_STARTS, name_within
+from avboard_client.listing import ARCHIVE_ERRORS, is_zip, name_within
 
 ENTRY = "model.py"
 WEIGHTS_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".bin", ".safetensors", ".onnx")
@@ -21,10 +21,8 @@ def is_bundle(path: Path) -> bool:
     if path.is_dir():
         return bundle_root(path) is not None
     with path.open("rb") as file:
-        is_zip = file.read(4) in ZIP_STARTS
-        file.seek(0)
         try:
-            if is_zip:
+            if is_zip(file):
                 return _has_entry(zipfile.ZipFile(file).namelist())
             with tarfile.open(fileobj=file) as archive:
                 return _has_entry(entry.name for entry in archive)

@@ -59,15 +59,20 @@ def is_audio(name: str) -> bool:
     return name.lower().endswith(AUDIO_SUFFIXES)
 
 
+def is_zip(file: IO[bytes]) -> bool:
+    """By its start: `zipfile.is_zipfile` would also take a tar whose last member is a zip."""
+    start = file.read(4)
+    file.seek(0)
+    return start in ZIP_STARTS
+
+
 def list_files(path: Path) -> list[ListedFile]:
     with Meter("Reading headers") as meter:
         if path.is_dir():
             return list(_in_folder(path, meter))
         with path.open("rb") as file:
-            is_zip = file.read(4) in ZIP_STARTS
-            file.seek(0)
             try:
-                return list((_in_zip if is_zip else _in_tar)(file, path, meter))
+                return list((_in_zip if is_zip(file) else _in_tar)(file, path, meter))
             except (*ARCHIVE_ERRORS, OSError):
                 raise Failure(
                     "unreadable",

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn
 
-from avboard_client.display import printable, time_left
+from avboard_client.terminal import printable, time_left
 
 LOG_EVERY_SECONDS = 10
 SPEED_WINDOW_SECONDS = 30

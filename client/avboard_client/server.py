@@ -51,7 +51,7 @@ class Server:
             raise Failure(
                 "not_found", f'There is no track "{slug}". This challenge has: {", ".join(tracks)}.'
             )
-        found = {"takes_outputs": True, "takes_bundles": False} | tracks[slug]
+        found = tracks[slug]
         return Track(
             _track_path(challenge, slug), found["takes_audio"], found["takes_outputs"], found["takes_bundles"]
         )

@@ -8,7 +8,7 @@ from typing import IO
 
 from avboard_client.bundles import WEIGHTS_SUFFIXES, is_bundle, is_weights
 from avboard_client.chunks import Parcel, send_in_chunks
-from avboard_client.display import show_notices
+from avboard_client.display.receipts import show_notices
 from avboard_client.entries import Entry
 from avboard_client.errors import Failure, file_errors
 from avboard_client.listing import list_files, unchecked

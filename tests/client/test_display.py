@@ -1,5 +1,6 @@
 from avboard_client import progress
-from avboard_client.display import show_board, show_submission
+from avboard_client.display.boards import show_board
+from avboard_client.display.submissions import show_submission
 
 WER = {
     "key": "wer",

@@ -32,7 +32,7 @@ def board(
     as_json: AsJson = False,
 ) -> None:
     """Show a track's board, or without a track, list the tracks."""
-    from avboard_client.display import show_board, show_challenges
+    from avboard_client.display.boards import show_board, show_challenges
 
     query = _query(filters, round=round, version=version, split=split, division=division, sort=sort)
     with failures_exit(as_json):
@@ -52,7 +52,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test whether one entry's lead over another is real."""
-    from avboard_client.display import show_comparison
+    from avboard_client.display.boards import show_comparison
 
     with failures_exit(as_json):
         show(connect().compare(_query(None, a=a, b=b, metric=metric, split=split)), show_comparison, as_json)

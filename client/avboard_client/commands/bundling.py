@@ -19,7 +19,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a working bundle: a model for the server to run."""
-    from avboard_client.display import show_started
+    from avboard_client.display.receipts import show_started
     from avboard_client.starting import EXAMPLES, start_bundle
 
     if protocol not in EXAMPLES:
@@ -40,7 +40,7 @@ def pack(
 ) -> None:
     """Put into a bundle the packages of its requirements.txt that the server lacks."""
     from avboard_client.bundles import require_root
-    from avboard_client.display import show_packed
+    from avboard_client.display.receipts import show_packed
     from avboard_client.packing import write_bundle
     from avboard_client.vendoring.filling import fill_packages
     from avboard_client.vendoring.runtime import runtime_for

@@ -24,7 +24,7 @@ def failures_exit(as_json: bool) -> Iterator[None]:
     try:
         yield
     except Failure as failure:
-        from avboard_client.display import warn
+        from avboard_client.terminal import warn
 
         warn(str(failure))
         if as_json:

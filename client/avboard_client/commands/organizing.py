@@ -18,7 +18,7 @@ def apply(
 ) -> None:
     """For organizers: create or update a challenge, and upload what its file names."""
     from avboard_client.applying import apply_file
-    from avboard_client.display import show_definition
+    from avboard_client.display.receipts import show_definition
 
     with failures_exit(as_json), file_errors("use"):
         definition = apply_file(connect(), file, rescore)

@@ -34,7 +34,7 @@ def check(
 ) -> None:
     """Check a submission without making it. Of audio, only names, rates and lengths travel."""
     from avboard_client import uploading
-    from avboard_client.display import show_verdict
+    from avboard_client.display.receipts import show_verdict
 
     declared = pairs("--declare", declare)
     with failures_exit(as_json):
@@ -92,7 +92,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show a submission's status and scores."""
-    from avboard_client.display import show_submissions
+    from avboard_client.display.submissions import show_submissions
 
     if id is None and (wait or wait_all):
         raise typer.BadParameter("give the id of the submission to wait for", param_hint="--wait")
@@ -123,7 +123,7 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change what is said of a submission, or choose it as final. An empty text or link clears it."""
-    from avboard_client.display import show_described
+    from avboard_client.display.submissions import show_described
 
     changes = Description(name, description, link, training_data, training_condition, visibility).given()
     changes |= {} if final is None else {"final": final}
@@ -135,7 +135,7 @@ def edit(
 
 def cancel(id: Id, as_json: AsJson = False) -> None:
     """Cancel a submission that has no score yet."""
-    from avboard_client.display import show_ending
+    from avboard_client.display.submissions import show_ending
 
     with failures_exit(as_json):
         show(connect().cancel(id), show_ending, as_json)
@@ -145,7 +145,8 @@ def withdraw(
     id: Id, yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False, as_json: AsJson = False
 ) -> None:
     """Take a scored submission off the boards for good. Its quota stays spent."""
-    from avboard_client.display import printable, show_ending
+    from avboard_client.display.submissions import show_ending
+    from avboard_client.terminal import printable
 
     with failures_exit(as_json):
         server = connect()
@@ -156,7 +157,8 @@ def withdraw(
 
 
 def _report(submission: dict[str, Any], as_json: bool, whole_log: bool = False) -> None:
-    from avboard_client.display import WITHOUT_SCORE, show_submission, warn
+    from avboard_client.display.submissions import WITHOUT_SCORE, show_submission
+    from avboard_client.terminal import warn
 
     show(submission, partial(show_submission, whole_log=whole_log), as_json)
     if submission["status"] in WITHOUT_SCORE:

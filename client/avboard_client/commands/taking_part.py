@@ -36,7 +36,8 @@ def join(
     as_json: AsJson = False,
 ) -> None:
     """Read a challenge's terms, accept them, and ask to take part."""
-    from avboard_client.display import printable_lines, show_registration
+    from avboard_client.display.receipts import show_registration
+    from avboard_client.terminal import printable_lines
 
     with failures_exit(as_json):
         registration = (server := connect()).registration(challenge)
@@ -61,7 +62,7 @@ def download(
     as_json: AsJson = False,
 ) -> None:
     """Download a track's inputs, with a sample submission."""
-    from avboard_client.display import show_downloaded
+    from avboard_client.display.receipts import show_downloaded
     from avboard_client.downloading import download_into
 
     folder = folder or Path("-".join(filter(None, (challenge, track, round))))

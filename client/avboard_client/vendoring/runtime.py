@@ -1,6 +1,5 @@
 """The environment in which the server runs a bundle."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +9,7 @@ from packaging.version import Version
 
 from avboard_client.errors import Failure
 from avboard_client.server import Server, Track
-
-if sys.version_info >= (3, 11):  # noqa: UP036
-    import tomllib
-else:
-    import tomli as tomllib
+from avboard_client.texts import read_toml
 
 OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
@@ -73,12 +68,7 @@ def runtime_for(folder: Path, server: Server, challenge: str | None, slug: str |
 
 
 def _name_in(settings: Path) -> str:
-    try:
-        return str(tomllib.loads(settings.read_text("utf-8-sig")).get("runtime", "default"))
-    except FileNotFoundError:
-        return "default"
-    except ValueError as error:
-        raise Failure("bad_settings", f"{settings} is not valid TOML: {error}. Correct it.") from None
+    return str((read_toml(settings) if settings.exists() else {}).get("runtime", "default"))
 
 
 def _bundle_track(server: Server, challenge: str | None, slug: str | None) -> Track:
@@ -86,7 +76,7 @@ def _bundle_track(server: Server, challenge: str | None, slug: str | None) -> Tr
         (found["slug"], track["slug"])
         for found in server.challenges(challenge)
         for track in found["tracks"]
-        if track.get("takes_bundles")
+        if track["takes_bundles"]
     ]
     if not takers:
         raise Failure("no_bundles", f"No track of {challenge or server.url} takes bundles.")

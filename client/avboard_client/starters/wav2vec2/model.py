@@ -12,7 +12,8 @@ class Recogniser(torch.nn.Module):
     def __init__(self, weights: Path) -> None:
         super().__init__()
         self.processor = AutoProcessor.from_pretrained(weights)
-        self.network = AutoModelForCTC.from_pretrained(weights)
+        # transformers keeps the type that the weights were saved in, and the inputs are float32.
+        self.network = AutoModelForCTC.from_pretrained(weights).float()
 
     def logits(self, audio: NDArray[np.float32]) -> torch.Tensor:
         inputs = self.processor(audio, sampling_rate=16_000, return_tensors="pt").to(self.network.device)

@@ -14,7 +14,8 @@ class Recogniser(torch.nn.Module):
     def __init__(self, weights: Path) -> None:
         super().__init__()
         self.processor = WhisperProcessor.from_pretrained(weights, language=LANGUAGE, task="transcribe")
-        self.network = WhisperForConditionalGeneration.from_pretrained(weights)
+        # The large ones are saved in float16, in which adaptation's small steps are lost.
+        self.network = WhisperForConditionalGeneration.from_pretrained(weights).float()
 
     def transcribe(self, audio: NDArray[np.float32]) -> str:
         tokens = [token for features in self.windows(audio) for token in self.hypothesis(features)]
@@ -36,7 +37,7 @@ class Recogniser(torch.nn.Module):
         length = self.processor.feature_extractor.n_samples
         pieces = [audio[start : start + length] for start in range(0, len(audio), length)]
         features = self.processor(pieces, sampling_rate=16_000, return_tensors="pt").input_features
-        return list(features.to(self.network.device, self.network.dtype).split(1))
+        return list(features.to(self.network.device).split(1))
 
     @torch.no_grad()
     def hypothesis(self, features: torch.Tensor) -> list[int]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-MODEL = "openai/whisper-tiny"
+MODEL = "openai/whisper-tiny"  # Any multilingual one: those that end in .en take no language.
 
 if __name__ == "__main__":
     weights = Path(__file__).parent / "weights"
