@@ -5,9 +5,11 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.http.request import split_domain_port
 
 from evaluator.limits import Limits
 from evaluator.messages import Refusal
+from leaderboard.environment import duration, origin, text, whole_number
 from leaderboard.locations import PACKAGE, data_folder, private_file, shipped, stored_secret_key
 from leaderboard.monitoring.logs import logging_from_environment
 from leaderboard.monitoring.rates import rates_from_environment
@@ -17,29 +19,29 @@ env = environ.Env()
 
 DATA_DIR = data_folder()
 LIMITS = Limits.from_environment()
-LEASE_SECONDS: float = env.float("AVBOARD_LEASE_SECONDS", 15)
-JOBS: int = env.int("AVBOARD_JOBS", 0)
-UNFINISHED_UPLOADS: int = env.int("AVBOARD_UNFINISHED_UPLOADS", 3)
-UPLOAD_KEEP_HOURS: float = env.float("AVBOARD_UPLOAD_KEEP_HOURS", 48)
-MIN_FREE_MB: int = env.int("AVBOARD_MIN_FREE_MB", 1024)
-BUCKET: str = env.str("AVBOARD_BUCKET", "")
-REDIS_URL: str = env.str("REDIS_URL", "")
-PUBLIC_URL: str = env.str("AVBOARD_PUBLIC_URL", "").rstrip("/")
-WEB_PROCESSES: int = max(1, int(env.str("AVBOARD_WEB_PROCESSES", "") or 2))
-METRICS_TOKEN: str = env.str("AVBOARD_METRICS_TOKEN", "")
+LEASE_SECONDS = duration("AVBOARD_LEASE_SECONDS", 15)
+JOBS = whole_number("AVBOARD_JOBS", 0)
+UNFINISHED_UPLOADS = whole_number("AVBOARD_UNFINISHED_UPLOADS", 3, least=1)
+UPLOAD_KEEP_HOURS = duration("AVBOARD_UPLOAD_KEEP_HOURS", 48)
+MIN_FREE_MB = whole_number("AVBOARD_MIN_FREE_MB", 1024)
+BUCKET = text("AVBOARD_BUCKET")
+REDIS_URL = text("REDIS_URL")
+PUBLIC_URL = origin("AVBOARD_PUBLIC_URL")
+WEB_PROCESSES = whole_number("AVBOARD_WEB_PROCESSES", 2, least=1)
+METRICS_TOKEN = text("AVBOARD_METRICS_TOKEN")
 RATES = rates_from_environment()
 
 DEBUG = False
-SECRET_KEY = env.str("AVBOARD_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
+SECRET_KEY = text("AVBOARD_SECRET_KEY") or stored_secret_key(DATA_DIR)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 if PUBLIC_URL:
-    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or PUBLIC_URL)
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 if PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-    SECURE_HSTS_SECONDS = int(env.str("AVBOARD_HSTS_DAYS", "") or 180) * 24 * 3600
+    SECURE_HSTS_SECONDS = whole_number("AVBOARD_HSTS_DAYS", 180) * 24 * 3600
 # HSTS for subdomains, and preloading, which requires it. On a host such as cs.example.edu they would cut off
 # every plain-HTTP host below it, for months and beyond recall. That is for the domain's owner to choose.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -53,7 +55,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-if env.str("DATABASE_URL", ""):
+if text("DATABASE_URL"):
     DATABASES = {"default": env.db("DATABASE_URL")}
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 else:
@@ -163,18 +165,21 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 DEMO_USERNAME = "demo-guest"
+ACCOUNT_ADAPTER = "leaderboard.accounts.adapter.PagesOnly"
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_USERNAME_BLACKLIST = [DEMO_USERNAME]
 ACCOUNT_RATE_LIMITS = False  # leaderboard/accounts/limiting.py has ours.
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 
-SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+SENDS_MAIL = bool(text("EMAIL_URL"))
 if SENDS_MAIL and not PUBLIC_URL:
     raise Refusal("bad_setting", "Mail links to the site, so EMAIL_URL needs AVBOARD_PUBLIC_URL too.")
+if SENDS_MAIL and urlsplit(text("EMAIL_URL")).scheme not in env.EMAIL_SCHEMES:
+    raise Refusal("bad_setting", "EMAIL_URL must begin with smtp+tls://, smtp+ssl:// or smtp://")
 vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else env.email_url_config("dummymail://"))
 EMAIL_TIMEOUT = 30
-DEFAULT_FROM_EMAIL = env.str("AVBOARD_MAIL_FROM", "") or f"avboard@{urlsplit(PUBLIC_URL).hostname}"
+DEFAULT_FROM_EMAIL = text("AVBOARD_MAIL_FROM") or f"avboard@{urlsplit(PUBLIC_URL).hostname}"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["leaderboard.api.authentication.HashedTokenAuthentication"],

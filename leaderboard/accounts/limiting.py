@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import timedelta
 from http import HTTPStatus
 from ipaddress import IPv6Address, ip_address, ip_network
 
@@ -15,6 +16,8 @@ View = Callable[[HttpRequest], HttpResponse]
 
 # What one household or machine commonly gets.
 IPV6_PREFIX = 64
+KNOWN_BROWSER = "known_browser"
+KNOWN_FOR = timedelta(days=365)
 
 
 def address_of(request: HttpRequest) -> str:
@@ -36,7 +39,16 @@ def require_mail_allowance(request: HttpRequest) -> None:
 
 def limited(view: View, limit: Callable[[View, HttpRequest], HttpResponse]) -> View:
     """Looking at the form is free. allauth takes a PUT as it takes a POST."""
-    return lambda request: limit(view, request) if request.method in ("POST", "PUT") else view(request)
+
+    def counted(request: HttpRequest) -> HttpResponse:
+        if request.method not in ("POST", "PUT"):
+            return view(request)
+        response = limit(view, request)
+        if request.user.is_authenticated:
+            know_browser(response, request.user.get_username())
+        return response
+
+    return counted
 
 
 def by_logins(view: View, request: HttpRequest) -> HttpResponse:
@@ -46,12 +58,13 @@ def by_logins(view: View, request: HttpRequest) -> HttpResponse:
 
 def by_wrong_passwords(view: View, request: HttpRequest) -> HttpResponse:
     """Each is counted first and forgiven later, so that simultaneous guesses count too."""
-    username = request.user.get_username() or request.POST.get("login", "")
-    account = unicodedata.normalize("NFKC", username).strip().upper().casefold()
+    account = _account(request.user.get_username() or request.POST.get("login", ""))
+    cookie = request.get_signed_cookie(KNOWN_BROWSER, None, account, KNOWN_FOR)
+    is_known = request.user.is_authenticated or bool(cookie)
     with ExitStack() as refunds:
-        # The tighter limit, so that one address cannot use up the account's and lock its owner out.
-        refunds.callback(spend("password", account, address_of(request)))
-        refunds.callback(spend("account", account))
+        # The tighter limit, so that one address cannot use up the account's.
+        refunds.callback(spend("password", account, is_known, address_of(request)))
+        refunds.callback(spend("account", account, is_known))
         if (response := view(request)).status_code != HTTPStatus.FOUND:
             refunds.pop_all()
     return response
@@ -62,3 +75,20 @@ def by_new_accounts(view: View, request: HttpRequest) -> HttpResponse:
     if (response := view(request)).status_code != HTTPStatus.FOUND:
         refund()
     return response
+
+
+def know_browser(response: HttpResponse, username: str) -> None:
+    """The owner's browsers are counted apart, so that strangers' guesses cannot lock the owner out."""
+    response.set_signed_cookie(
+        KNOWN_BROWSER,
+        "yes",
+        _account(username),
+        max_age=KNOWN_FOR,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+
+
+def _account(username: str) -> str:
+    return unicodedata.normalize("NFKC", username).strip().upper().casefold()

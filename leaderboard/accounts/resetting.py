@@ -13,7 +13,7 @@ from django.urls import reverse, reverse_lazy
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext
 
-from leaderboard.accounts.limiting import require_mail_allowance
+from leaderboard.accounts.limiting import know_browser, require_mail_allowance
 from leaderboard.accounts.models import User
 from leaderboard.mail.outbox import notify
 from leaderboard.pages import reporting
@@ -60,7 +60,8 @@ class ChoosePassword(PasswordResetConfirmView):
     def form_valid(self, form: Any) -> HttpResponse:
         form.user.tokens.all().delete()
         messages.success(self.request, gettext("Your password is changed, and your API tokens are revoked."))
-        return super().form_valid(form)
+        know_browser(response := super().form_valid(form), form.user.username)
+        return response
 
 
 def _mail_link(user: User) -> None:

@@ -1,5 +1,3 @@
-from typing import cast
-
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -9,9 +7,10 @@ from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from leaderboard.accounts.models import Token, User
+from leaderboard.accounts.models import Token
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.monitoring.throttling import spend
+from leaderboard.pages import user_of
 
 
 class TokenForm(forms.Form):
@@ -21,7 +20,7 @@ class TokenForm(forms.Form):
 @login_required
 @never_cache
 def tokens(request: HttpRequest) -> HttpResponse:
-    user = cast(User, request.user)
+    user = user_of(request)
     form, secret = TokenForm(request.POST or None), None
     if request.method == "POST" and form.is_valid():
         spend("token", user.id)

@@ -1,11 +1,10 @@
 """The configuration of logging, as plain lines or as JSON."""
 
 import logging
-import os
 import re
 from typing import Any
 
-from evaluator.messages import Refusal, quote
+from leaderboard.environment import choice
 
 REQUESTS = "leaderboard.requests"
 OURS = ("avboard", "evaluator", "leaderboard", "workers")
@@ -38,8 +37,8 @@ def keep_secrets(record: logging.LogRecord) -> bool:
 
 
 def logging_from_environment() -> dict[str, Any]:
-    form = _choice("AVBOARD_LOG_FORMAT", tuple(FORMATTERS), "plain")
-    level = _choice("AVBOARD_LOG_LEVEL", LEVELS, "INFO" if form == "json" else "WARNING")
+    form = choice("AVBOARD_LOG_FORMAT", tuple(FORMATTERS), "plain")
+    level = choice("AVBOARD_LOG_LEVEL", LEVELS, "INFO" if form == "json" else "WARNING")
     return {
         "version": 1,
         "disable_existing_loggers": False,
@@ -55,12 +54,3 @@ def logging_from_environment() -> dict[str, Any]:
             "django": {"level": "ERROR"},
         },
     }
-
-
-def _choice(variable: str, choices: tuple[str, ...], default: str) -> str:
-    value = os.environ.get(variable) or default
-    for choice in choices:
-        if choice.lower() == value.lower():
-            return choice
-    template = "%(variable)s must be one of %(choices)s, not %(value)s."
-    raise Refusal("bad_setting", template, variable=variable, choices=", ".join(choices), value=quote(value))

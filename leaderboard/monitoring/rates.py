@@ -1,10 +1,9 @@
 """The rate limits and their defaults. The settings read this, so it needs no Django."""
 
-import os
 import re
 from typing import NamedTuple
 
-from evaluator.messages import Refusal, quote
+from leaderboard.environment import bad_setting, text
 
 # Those by address leave room for a class of 200 behind one.
 DEFAULTS = {
@@ -31,10 +30,9 @@ def rates_from_environment() -> dict[str, Rate]:
     rates = {}
     for action, default in DEFAULTS.items():
         variable = f"AVBOARD_RATE_{action.upper()}"
-        value = os.environ.get(variable) or default
+        value = text(variable) or default
         if parts := SPELLING.fullmatch(value):
             rates[action] = Rate(int(parts[1]), int(parts[2] or 1) * MINUTES[parts[3]])
         elif value != "off":
-            template = "%(variable)s must be off, or a rate such as 30/m or 100/12h, not %(value)s."
-            raise Refusal("bad_setting", template, variable=variable, value=quote(value))
+            raise bad_setting(variable, "off, or a rate such as 30/m or 100/12h")
     return rates

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from evaluator.messages import Refusal
 from leaderboard.accounts.models import User
+from leaderboard.accounts.resetting import reset_path
 from leaderboard.accounts.users import add_user
 from leaderboard.monitoring.models import RateWindow
 from leaderboard.monitoring.rates import Rate, rates_from_environment
@@ -23,6 +24,11 @@ TWICE = Rate(2, 10)
 def log_in(name, password, address="192.0.2.1", **headers):
     form = {"login": name, "password": password}
     return Client(REMOTE_ADDR=address).post("/accounts/login/", form, headers=headers)
+
+
+def sign_up(name, password="lip-reader-9", client=None, **headers):
+    form = {"username": name, "password1": password, "password2": password}
+    return (client or Client()).post("/accounts/signup/", form, headers=headers)
 
 
 def assert_limited(reply):
@@ -47,6 +53,27 @@ def test_wrong_passwords_stop_an_address_and_only_many_addresses_stop_the_accoun
     assert RateWindow.objects.count() == 2
 
 
+def test_strangers_cannot_lock_out_a_browser_that_the_owner_has_used(settings):
+    settings.RATES = {"password": TWICE, "account": TWICE}
+    owner, stranger = Client(REMOTE_ADDR="192.0.2.1"), Client()
+    for browser, name in ((owner, "Lab"), (stranger, "other")):
+        sign_up(name, client=browser)
+        del browser.cookies["sessionid"]
+    stranger.post("/accounts/password/change/", {"login": "lab"})
+    assert [log_in("lab", "guess").status_code for _ in range(3)] == [200, 200, 429]
+
+    def tries(browser, password="lip-reader-9"):
+        reply = browser.post("/accounts/login/", {"login": "lab", "password": password})
+        browser.cookies.pop("sessionid", None)
+        return reply.status_code
+
+    assert (tries(stranger), tries(owner)) == (429, 302)
+    link = stranger.get(reset_path(User.objects.get(username="Lab"))).url
+    stranger.post(link, dict.fromkeys(("new_password1", "new_password2"), "lip-reader-9"))
+    assert tries(stranger) == 302
+    assert [tries(owner, "guess") for _ in range(3)] == [200, 200, 429]
+
+
 def test_guessing_the_old_password_is_limited_too(settings):
     settings.RATES, lab = {"password": TWICE}, Entrant("lab")
     *_, last = (lab.post("/accounts/password/change/", {"oldpassword": "guess"}) for _ in range(3))
@@ -69,19 +96,12 @@ def test_only_our_proxy_says_who_is_asking(settings, public_url, forwarded, is_o
     assert replies == [200, 200, 429 if is_one_visitor else 200]
 
 
-def test_only_accounts_that_are_made_count_as_sign_ups(settings):
-    def sign_up(name, password="lip-reader-9"):
-        return Client().post(
-            "/accounts/signup/", {"username": name, "password1": password, "password2": password}
-        )
-
+@pytest.mark.parametrize("accept", ["text/html", "application/json"])
+def test_only_accounts_that_are_made_count_as_sign_ups(settings, accept):
     settings.RATES = {"signup": TWICE}
-    assert [sign_up("a", "short").status_code, sign_up("a").status_code, sign_up("b").status_code] == [
-        200,
-        302,
-        302,
-    ]
-    assert_limited(sign_up("c"))
+    assert sign_up("a", "short", accept=accept).status_code == 200
+    assert [sign_up(name, accept=accept).status_code for name in "ab"] == [302, 302]
+    assert_limited(sign_up("c", accept=accept))
     assert User.objects.count() == 2
 
 
