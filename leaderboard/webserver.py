@@ -23,6 +23,8 @@ PLACES = 12
 # Longer than proxies and clients keep an idle connection, or they send on one that is just being closed.
 KEEP_ALIVE_SECONDS = 130
 GRACE_SECONDS = 25
+# gunicorn has no limit on this, so a connection that drops without a word would hold a thread for good.
+SILENCE_SECONDS = 120
 # gunicorn's heartbeats and the request counts must not depend on a disk that may be full.
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
@@ -54,7 +56,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         own_log = logging.getLogger("gunicorn.error")
         own_log.handlers, own_log.propagate = [], True
         # Its middleware imports every view, once, before the processes fork.
-        return Places(partial(_in_utf8, get_wsgi_application()), PLACES)
+        return Places(partial(_guarded, get_wsgi_application()), PLACES)
 
     def _share_request_counts(self) -> None:
         """prometheus-client looks for this folder when it is first imported."""
@@ -63,8 +65,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         self.cfg.set("on_exit", lambda _server: shutil.rmtree(folder, ignore_errors=True))
 
 
-def _in_utf8(application: WSGIApplication, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-    """Django decodes with any codec that a request names. Some raise, and UTF-7 spells half surrogates."""
+def _guarded(application: WSGIApplication, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    environ["gunicorn.socket"].settimeout(SILENCE_SECONDS)
+    # Django decodes with any codec that a request names. Some raise, and UTF-7 spells half surrogates.
     if "CONTENT_TYPE" in environ:
         environ["CONTENT_TYPE"] = re.sub(r"(?i);(?!\s*boundary=)[^;]*", "", environ["CONTENT_TYPE"])
     return application(environ, start)

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, JsonResponse, UnreadablePostError
 from django.utils.translation import gettext
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import ValidationError
@@ -12,9 +12,12 @@ from rest_framework.views import exception_handler
 
 from evaluator.messages import Refusal
 from leaderboard.refusals import body_of, headers_of, status_of
+from leaderboard.uploads.incoming import cut_short
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, UnreadablePostError):
+        error = cut_short()
     if isinstance(error, Refusal):
         return Response(body_of(error), status_of(error), headers=headers_of(error))
     if (response := exception_handler(error, context)) is None:

@@ -34,7 +34,7 @@ from leaderboard.submissions.intake import (
 from leaderboard.submissions.models import Submission
 from leaderboard.teams.registering import require_entrant
 from leaderboard.uploads import resumable
-from leaderboard.uploads.incoming import body_size, hang_up_on_silence, require_file
+from leaderboard.uploads.incoming import body_size, require_file
 from leaderboard.uploads.listing import check_listed_audio
 from leaderboard.uploads.parts import discard, find_upload
 
@@ -81,7 +81,6 @@ def check(request: Request, challenge: str, track: str) -> Response:
     board = open_board(found, timezone.now())
     if found.protocol.takes_audio:
         name = validated(shapes.CheckQuery, request.query_params)["name"]
-        hang_up_on_silence(body)
         notices = check_listed_audio(board, name, body.read, body_size(body))
     else:
         read_form(body, user_of(request), found)
@@ -141,7 +140,6 @@ def upload(request: Request, id: UUID) -> Response:
         return Response(status=HTTPStatus.NO_CONTENT)
     if request.method == "PUT":
         query = validated(shapes.ChunkQuery, request.query_params)
-        hang_up_on_silence(body)
         resumable.add_chunk(found, query["offset"], query["sha256"], body_size(body), body.read)
     return Response(shapes.UploadState(found).data)
 

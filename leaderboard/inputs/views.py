@@ -13,7 +13,6 @@ from leaderboard.challenges.lookups import board_in_round, boards_of, find_track
 from leaderboard.challenges.models import Board
 from leaderboard.inputs import package
 from leaderboard.pages import user_of
-from leaderboard.uploads.incoming import hang_up_on_silence
 
 
 @login_required
@@ -34,7 +33,6 @@ def inputs(request: HttpRequest, challenge: str, track: str) -> HttpResponse | S
 
 
 def download(request: HttpRequest, board: Board, with_media: bool) -> StreamingHttpResponse:
-    hang_up_on_silence(request)
     name = f"{board.track.challenge.slug}-{board.track.slug}-{board.round.slug}.tar"
     headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
     return StreamingHttpResponse(package.archive(board, with_media), "application/x-tar", headers=headers)

@@ -15,7 +15,6 @@ from leaderboard.submissions.finding import find_outcome, find_result
 from leaderboard.submissions.forms import DescriptionForm
 from leaderboard.submissions.outcomes import Outcome
 from leaderboard.submissions.presentation import citation, page_context, private_context
-from leaderboard.uploads.incoming import hang_up_on_silence
 
 
 @login_required
@@ -55,7 +54,6 @@ def file(request: HttpRequest, id: int) -> FileResponse:
         template = gettext_noop("Downloaded the file of submission %(id)s.")
         audit.record(submission.track.challenge, user_of(request), "downloaded", template, id=str(id))
     name = "".join(filter(str.isprintable, submission.file_name))
-    hang_up_on_silence(request)
     return FileResponse(
         default_storage.open(str(submission.file.name)),
         as_attachment=True,

@@ -20,7 +20,6 @@ from evaluator.messages import Refusal
 from leaderboard.files.disk import DiskStorage, FileOnDisk
 
 BLOCK_BYTES = 2**18
-SILENCE_SECONDS = 120
 
 
 def incoming_folder() -> Path:
@@ -42,16 +41,9 @@ def body_size(request: HttpRequest) -> int:
     return int(request.META.get("CONTENT_LENGTH") or 0)
 
 
-def hang_up_on_silence(request: HttpRequest) -> None:
-    """A connection that drops without a word would otherwise hold one of the server's threads for good."""
-    if connection := request.META.get("gunicorn.socket"):
-        connection.settimeout(SILENCE_SECONDS)
-
-
 def read_multipart(request: HttpRequest) -> None:
     """Call before anything else reads the body, and only once it is known to be welcome."""
     require_space(body_size(request))
-    hang_up_on_silence(request)
     request.upload_handlers = [*request.upload_handlers, handler := HashingUploadHandler(request)]
     try:
         request.FILES  # noqa: B018 (reads the body)

@@ -109,6 +109,22 @@ def test_without_the_bucket_uploads_say_so_and_cost_nothing(scene, chair, monkey
     assert (Submission.objects.count(), chair.get(TRACK).status_code) == (1, 200)
 
 
+def test_what_django_itself_refuses_is_told_as_any_other_error(scene, chair, monkeypatch):
+    scene.apply()
+    for reply, code in (
+        (chair.get(API + "board/", headers={"Host": "board.example.org"}), "unknown_host"),
+        (chair.send(hypotheses(), description="x" * 3_000_000), "too_large"),
+        (chair.get(API + "board/?" + "&" * 1000), "too_large"),
+    ):
+        assert (reply.status_code, reply.json()["code"]) == (400, code)
+    assert "AVBOARD_PUBLIC_URL" in chair.get("/", headers={"Host": "board.example.org"}).text
+    chair.raise_request_exception = False
+    monkeypatch.setattr(Board, "plan", None)
+    page, reply = chair.get(TRACK), chair.get(API + "board/")
+    assert (page.status_code, reply.status_code, reply.json()["code"]) == (500, 500, "server_error")
+    assert "went wrong on our side" in page.text
+
+
 def test_the_deployment_checks_are_clean_behind_a_tls_proxy(tmp_path):
     environment = {
         "AVBOARD_DATA_DIR": str(tmp_path),
