@@ -9,7 +9,7 @@ from leaderboard.boards import views as boards
 from leaderboard.challenges import views as challenges
 from leaderboard.charts import views as charts
 from leaderboard.comparisons import views as comparisons
-from leaderboard.desk import editing
+from leaderboard.desk import editing, uploading
 from leaderboard.desk import views as desk
 from leaderboard.exports import views as exports
 from leaderboard.inputs import views as inputs
@@ -23,6 +23,7 @@ CHALLENGE = "challenges/<slug:challenge>/"
 TRACK = CHALLENGE + "tracks/<slug:track>/"
 DESK = CHALLENGE + "desk/"
 
+handler400 = outages.bad_request
 handler500 = outages.server_error
 
 urlpatterns = [
@@ -45,7 +46,7 @@ urlpatterns = [
     path("results/<int:id>/", entry_views.result, name="result"),
     path("results/<int:id>/<slug:name>.svg", charts.of_entry, name="entry_chart"),
     path("submissions/<int:id>/analysis/", analysis.analysis, name="analysis"),
-    path("organize/", editing.organize, name="organize"),
+    path("organize/", uploading.organize, name="organize"),
     path("organize/new/", editing.create, name="new_challenge"),
     path(DESK, desk.overview, name="desk"),
     path(DESK + "submissions/", desk.submissions, name="desk_submissions"),

@@ -2,7 +2,6 @@
 
 from http import HTTPStatus
 
-from django.utils.translation import gettext_noop
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view, authentication_classes, parser_classes, permission_classes
@@ -11,7 +10,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evaluator.limits import MEGABYTE
-from evaluator.messages import Refusal
 from evaluator.readers.toml import parse_toml
 from leaderboard.api import shapes, upload_shapes
 from leaderboard.api.authentication import TOKEN_OR_SESSION
@@ -19,6 +17,7 @@ from leaderboard.api.parsers import SmallObjectParser, parse_object
 from leaderboard.api.requests import ERRORS, user_of, validated
 from leaderboard.challenges.apply import apply_as
 from leaderboard.challenges.assets import read_asset_form, take_posted_asset
+from leaderboard.challenges.definitions import with_slug
 from leaderboard.challenges.lookups import find_organized
 from leaderboard.monitoring.throttling import spend
 from leaderboard.uploads import resumable
@@ -51,10 +50,8 @@ def definition(request: Request, challenge: str) -> Response:
         if body.lstrip().startswith(b"{") and len(body) <= MEGABYTE
         else parse_toml(body, "challenge.toml")
     )
-    if values.setdefault("slug", challenge) != challenge:
-        raise Refusal("slug_changed", gettext_noop("The slug must stay %(slug)s."), slug=challenge)
     rescore = validated(shapes.ApplyQuery, request.query_params.dict())["rescore"]
-    return Response(apply_as(user_of(request), values, rescore).definition.values)
+    return Response(apply_as(user_of(request), with_slug(values, challenge), rescore).definition.values)
 
 
 @extend_schema(

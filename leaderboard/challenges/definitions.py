@@ -3,11 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from django.utils.translation import gettext_noop
+
+from evaluator.messages import Refusal
 from leaderboard.challenges.preparation import PreparedTrack
 from leaderboard.challenges.sources import STORED
 from leaderboard.challenges.specification import ChallengeSpecification
 
 Values = dict[str, Any]
+
+LONGEST_VALUE_SHOWN = 80
+
+
+def with_slug(values: Values, slug: str) -> Values:
+    if values.get("slug", slug) != slug:
+        raise Refusal("slug_changed", gettext_noop("The slug must stay %(slug)s."), slug=slug)
+    return values | {"slug": slug}
 
 
 def as_stored(specification: ChallengeSpecification, tracks: Sequence[PreparedTrack]) -> Values:
@@ -33,23 +44,16 @@ def differences(before: Any, after: Any, place: str = "") -> Iterator[str]:
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             yield from differences(before.get(key), after.get(key), f"{place}.{key}".lstrip("."))
-    elif (
-        place in ("tracks", "rounds", "pages")
-        and before != after
-        and (both := list(map(_by_slug, (before, after))))
-    ):
-        yield from list(differences(both[0], both[1], place)) or [place]
-    elif before != after:
-        is_short = after is not None and not isinstance(after, dict) and len(str(after)) <= 80
-        yield (
-            f"{place} = {after}"
-            if is_short
-            else f"− {place}"
-            if after is None
-            else f"+ {place}"
-            if before is None
-            else place
-        )
+    elif before == after:
+        return
+    elif place in ("tracks", "rounds", "pages"):
+        yield from list(differences(_by_slug(before), _by_slug(after), place)) or [place]
+    elif after is None:
+        yield f"− {place}"
+    elif not isinstance(after, dict) and len(str(after)) <= LONGEST_VALUE_SHOWN:
+        yield f"{place} = {after}"
+    else:
+        yield f"+ {place}" if before is None else place
 
 
 def _by_slug(tables: list[Values] | None) -> dict[str, Values]:

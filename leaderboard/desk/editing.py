@@ -8,65 +8,27 @@ from typing import Any
 
 import tomli_w
 from django.contrib import messages
-from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.translation import gettext, gettext_noop
-from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.utils.translation import gettext
 
 from evaluator.messages import Refusal
 from evaluator.protocols import PROTOCOLS
 from evaluator.readers.toml import parse_toml
+from leaderboard.accounts.models import User
 from leaderboard.challenges.apply import apply_as
-from leaderboard.challenges.assets import read_asset_form, take_posted_asset
-from leaderboard.challenges.definitions import Values
-from leaderboard.challenges.models import AssetKind, Challenge
+from leaderboard.challenges.definitions import Values, with_slug
+from leaderboard.challenges.models import Challenge
 from leaderboard.challenges.sources import Sources
-from leaderboard.desk.forms import FORMS, ChallengeForm, NewChallengeForm, TableForm
-from leaderboard.desk.views import at_the_desk
-from leaderboard.monitoring.throttling import spend
-from leaderboard.pages import reporting, user_of
+from leaderboard.desk.access import at_the_desk, for_organizers
+from leaderboard.desk.forms import FORMS, ChallengeForm, NewChallengeForm
+from leaderboard.desk.table_form import TableForm
+from leaderboard.pages import user_of
 from leaderboard.refusals import Unavailable
-from leaderboard.uploads.models import CHUNK_BYTES
 
 
-@csrf_exempt  # The check reads the body, so it waits in `_receive` until the sender is known.
-@login_required
-@never_cache
-def organize(request: HttpRequest) -> HttpResponse:
-    if not (user := user_of(request)).is_organizer:
-        raise Http404
-    if request.method == "POST":
-        with reporting(request):
-            spend("upload", user.id)
-            read_asset_form(request, user)
-            return _receive(request)
-        return redirect("organize")
-    context = {
-        "challenges": user.organized.order_by("-id"),
-        "assets": user.assets.order_by("-id"),
-        "kinds": AssetKind.choices,
-        "chunk_bytes": CHUNK_BYTES,
-    }
-    return render(request, "desk/organize.html", context)
-
-
-@csrf_protect
-def _receive(request: HttpRequest) -> HttpResponse:
-    kind = (
-        AssetKind.ARCHITECTURE if request.POST.get("kind") == AssetKind.ARCHITECTURE else AssetKind.TEST_SET
-    )
-    return redirect(
-        take_posted_asset(user_of(request), request.FILES.get("file"), kind, request.POST.get("name", ""))
-    )
-
-
-@login_required
-@never_cache
-def create(request: HttpRequest) -> HttpResponse:
-    if not (user := user_of(request)).is_organizer:
-        raise Http404
+@for_organizers
+def create(request: HttpRequest, user: User) -> HttpResponse:
     form = NewChallengeForm(request.POST or None, {}, {}, Sources(None, user))
     return _edit(
         request,
@@ -116,9 +78,7 @@ def as_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     text = request.POST.get("text", tomli_w.dumps(challenge.definition.values, multiline_strings=True))
 
     def edited() -> Values:
-        if (values := parse_toml(text.encode(), "challenge.toml")).get("slug") != challenge.slug:
-            raise Refusal("slug_changed", gettext_noop("The slug must stay %(slug)s."), slug=challenge.slug)
-        return values
+        return with_slug(parse_toml(text.encode(), "challenge.toml"), challenge.slug)
 
     return _edit(
         request,

@@ -1,8 +1,6 @@
-"""Forms that edit one table of a challenge's definition. They only translate: `apply` does the checking."""
+"""The fields of each form under the desk's Settings."""
 
-from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -18,123 +16,9 @@ from evaluator.checkpoints.runtimes import runtime_names
 from evaluator.protocols import PROTOCOLS
 from leaderboard.challenges.definitions import Values
 from leaderboard.challenges.models import AssetKind
-from leaderboard.challenges.sources import STORED, Sources
-from leaderboard.texts import LANGUAGES
-
-
-class Lines(forms.CharField):
-    """A list, with an item on each line."""
-
-    widget = forms.Textarea(attrs={"rows": 2})
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def to_python(self, value: Any) -> Any:
-        return [line.strip() for line in (value or "").splitlines() if line.strip()]
-
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return bool(self.to_python(self.prepare_value(initial)) != self.to_python(data))
-
-
-class Bins(Lines):
-    def prepare_value(self, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        return "\n".join(
-            f"{name} = {', '.join(f'{edge:.15g}' for edge in edges)}" for name, edges in value.items()
-        )
-
-    def to_python(self, value: Any) -> Any:
-        pairs = (line.partition("=") for line in super().to_python(value))
-        return {name.strip(): edges.strip(" []").replace(",", " ").split() for name, _, edges in pairs}
-
-
-class Prose(forms.CharField):
-    def to_python(self, value: Any) -> Any:
-        return super().to_python(value and value.replace("\r\n", "\n"))
-
-
-@dataclass
-class Part:
-    """Fields that are drawn under one heading."""
-
-    title: str
-    is_folded: bool
-    fields: list[forms.BoundField]
-
-
-class TableForm(forms.Form):
-    """A field's name is its key's path.
-
-    Only what was changed is written, so the rest keeps its exact form.
-    """
-
-    def __init__(self, data: Any, table: Values, definition: Values, sources: Sources) -> None:
-        super().__init__(data, label_suffix="")
-        self.table, self.definition, self.sources = table, definition, sources
-        self.parts = [Part("", False, [])]
-        self.add_fields()
-        for name, field in self.fields.items():
-            field.required = field.required and name in ("slug", "protocol", "test_set")
-            if (value := self.read(name)) is not None:
-                self.initial[name] = value
-
-    def add_fields(self) -> None:
-        raise NotImplementedError
-
-    def read(self, name: str) -> Any:
-        value: Any = self.table
-        for key in name.split("."):
-            value = value.get(key) if isinstance(value, dict) else value if key == LANGUAGES[0] else None
-        return value
-
-    def edited(self) -> Values:
-        table = deepcopy(self.table)
-        for name in self.changed_data:
-            if name != "zone":
-                _write(table, name.split("."), self.stored(name, self.cleaned_data[name]))
-        return table
-
-    def stored(self, name: str, value: Any) -> Any:
-        return value
-
-    def add(self, name: str, field: forms.Field, label: str, help_: str = "") -> None:
-        field.label, field.help_text = label, help_
-        self.fields[name] = field
-        self.parts[-1].fields.append(self[name])
-
-    def begin_part(self, title: str, is_folded: bool = False) -> None:
-        self.parts.append(Part(title, is_folded, []))
-
-    def add_slug(self) -> None:
-        if not self.table:
-            self.add(
-                "slug",
-                forms.CharField(),
-                _("Slug"),
-                _("Its name in addresses and commands. It cannot change."),
-            )
-
-    def add_texts(self, name: str, label: str, rows: int = 0, help_: str = "") -> None:
-        for language, (_code, own_name) in zip(LANGUAGES, settings.LANGUAGES, strict=True):
-            widget = forms.Textarea(attrs={"rows": rows}) if rows else forms.TextInput()
-            self.add(
-                f"{name}.{language}",
-                Prose(widget=widget),
-                f"{label} ({own_name})",
-                help_ * (language == LANGUAGES[0]),
-            )
-
-    def add_number(self, name: str, label: str, default: int | None = None, help_: str = "") -> None:
-        self.add(name, forms.IntegerField(initial=default), label, help_)
-
-    def add_test_set(self, name: str, label: str, blank: str = "") -> None:
-        known = self.sources.choices(AssetKind.TEST_SET)
-        choices = [
-            (STORED + sha256, f"{own_name} ({sha256[:8]})") for sha256, own_name in reversed(known.items())
-        ]
-        self.add(name, forms.ChoiceField(choices=[("", blank)] * bool(blank) + choices), label)
+from leaderboard.challenges.sources import STORED
+from leaderboard.desk.fields import Bins, Lines
+from leaderboard.desk.table_form import TableForm
 
 
 class NewChallengeForm(TableForm):
@@ -314,21 +198,7 @@ class PageForm(TableForm):
 FORMS: Mapping[str, type[TableForm]] = {"tracks": TrackForm, "rounds": RoundForm, "pages": PageForm}
 
 
-def _write(table: Values, path: list[str], value: Any) -> None:
-    """An empty value takes its key out, and any table that this leaves empty."""
-    key, *rest = path
-    if rest:
-        inner = table.get(key) or {}
-        _write(inner := {LANGUAGES[0]: inner} if isinstance(inner, str) else inner, rest, value)
-        value = inner
-    elif key == "test_set":
-        table.pop("test_set_name", None)
-    table[key] = value
-    if value in (None, "", [], {}):
-        del table[key]
-
-
-def _same(names: Any) -> list[tuple[str, str]]:
+def _same(names: Iterable[str]) -> list[tuple[str, str]]:
     return [(name, name) for name in names]
 
 

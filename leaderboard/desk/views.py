@@ -1,34 +1,22 @@
 """The desk's pages on a challenge's work and entrants."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, Concatenate
+from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext
-from django.views.decorators.cache import never_cache
 
-from leaderboard import broker
 from leaderboard.challenges.apply import apply_as
-from leaderboard.challenges.lookups import find_organized
-from leaderboard.challenges.models import Board, BoardState, Challenge
-from leaderboard.desk import actions
+from leaderboard.challenges.models import BoardState, Challenge
+from leaderboard.desk import actions, work
+from leaderboard.desk.access import at_the_desk
 from leaderboard.pages import number_in, reporting, user_of
 from leaderboard.submissions.finding import public_scores
-from leaderboard.submissions.fleet import live_workers
 from leaderboard.submissions.models import (
     PENDING,
-    UNFINISHED,
-    Evaluation,
-    Shard,
-    ShardState,
-    Status,
-    Submission,
 )
 from leaderboard.submissions.rescoring import count_awaited
 from leaderboard.teams.models import Approval, Membership, Team
@@ -38,30 +26,20 @@ PAGE_SIZE = 50
 LATEST_SHOWN = 10
 
 
-def at_the_desk(
-    view: Callable[Concatenate[HttpRequest, Challenge, ...], HttpResponse],
-) -> Callable[..., HttpResponse]:
-    @wraps(view)
-    def for_its_organizers(request: HttpRequest, challenge: str, **parts: str) -> HttpResponse:
-        return view(request, find_organized(request.user, challenge), **parts)
-
-    return login_required(never_cache(for_its_organizers))
-
-
 @at_the_desk
 def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     if request.method == "POST":
         with reporting(request):
             messages.success(request, _act_on_challenge(request, challenge))
         return redirect("desk", challenge.slug)
-    boards = Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
-    waiting = _submissions(challenge).filter(status__in=PENDING).order_by("id")
+    boards = work.working_boards(challenge)
+    waiting = work.submissions_to(challenge).filter(status__in=PENDING).order_by("id")
     context = {
         "challenge": challenge,
-        "queues": _queues(challenge),
+        "queues": work.queues(challenge),
         "waiting": waiting[:LATEST_SHOWN],
         "waiting_count": waiting.count(),
-        "failures": _failed(challenge)[:LATEST_SHOWN],
+        "failures": work.failures(challenge)[:LATEST_SHOWN],
         "to_approve": challenge.registrations.filter(approval=Approval.PENDING).count()
         * challenge.needs_approval,
         "rescoring": [
@@ -74,8 +52,8 @@ def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 
 @at_the_desk
 def submissions(request: HttpRequest, challenge: Challenge) -> HttpResponse:
-    shown, search = request.GET.get("show", ""), request.GET.get("search", "").replace("\0", "").strip()
-    found = _failed(challenge) if shown == "failed" else _submissions(challenge)
+    shown, search = request.GET.get("show", ""), _search(request)
+    found = work.failures(challenge) if shown == "failed" else work.submissions_to(challenge)
     found = found.filter(status__in=PENDING) if shown == "waiting" else found
     found = found.filter(Q(name__icontains=search) | Q(team__name__icontains=search)) if search else found
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
@@ -95,7 +73,7 @@ def submissions(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 def entrants(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     context: dict[str, Any] = {
         "challenge": challenge,
-        "search": request.GET.get("search", "").replace("\0", "").strip(),
+        "search": _search(request),
     }
     if request.method == "POST":
         with reporting(request):
@@ -125,7 +103,7 @@ def entrants(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 @at_the_desk
 def team(request: HttpRequest, challenge: Challenge, id: int) -> HttpResponse:
     found = get_object_or_404(Team, id=id, challenge=challenge)
-    boards = Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
+    boards = work.working_boards(challenge)
     if request.method != "POST":
         grants = found.grants.select_related("track", "round")
         context = {
@@ -156,6 +134,10 @@ def team(request: HttpRequest, challenge: Challenge, id: int) -> HttpResponse:
 def audit(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     page = Paginator(challenge.actions.all(), PAGE_SIZE).get_page(request.GET.get("page"))
     return render(request, "desk/audit.html", {"challenge": challenge, "page": page})
+
+
+def _search(request: HttpRequest) -> str:
+    return request.GET.get("search", "").replace("\0", "").strip()
 
 
 def _act_on_challenge(request: HttpRequest, challenge: Challenge) -> str:
@@ -198,44 +180,3 @@ def _act_on_entrant(request: HttpRequest, challenge: Challenge) -> dict[str, str
         raise Http404
     messages.success(request, said % {"name": user.username})
     return {}
-
-
-def _submissions(challenge: Challenge) -> QuerySet[Submission]:
-    return (
-        Submission.objects.filter(track__challenge=challenge)
-        .select_related("team", "round", "track__challenge")
-        .order_by("-id")
-    )
-
-
-def _failed(challenge: Challenge) -> QuerySet[Submission]:
-    """Also those that rank, but of which a run or a stage failed."""
-    working = Evaluation.objects.filter(board__in=Board.objects.filter(track__challenge=challenge).working())
-    in_part = working.filter(Q(failure__isnull=False) | Q(shards__state=ShardState.ABANDONED)).values(
-        "submission"
-    )
-    return _submissions(challenge).filter(
-        Q(status__in=(Status.FAILED, Status.REJECTED)) | Q(status=Status.SCORED, id__in=in_part)
-    )
-
-
-def _queues(challenge: Challenge) -> list[dict[str, Any]]:
-    shards = Shard.objects.filter(state__in=UNFINISHED).values("queue").order_by()
-    counts = {
-        row["queue"]: row
-        for row in shards.annotate(
-            running=Count("id", filter=Q(state=ShardState.RUNNING)),
-            queued=Count("id", filter=Q(state=ShardState.QUEUED)),
-            own=Count("id", filter=Q(evaluation__board__track__challenge=challenge)),
-        )
-    }
-    workers = list(live_workers())
-    return [
-        {
-            "name": queue,
-            "counts": counts.get(queue),
-            "workers": (own := [worker for worker in workers if worker.queue == queue]),
-            "faults": {fault.render(gettext) for worker in own for fault in worker.faults},
-        }
-        for queue in broker.QUEUES
-    ]
