@@ -20,7 +20,7 @@ from workers.presence import reporting
 
 SWEEPS_PER_LEASE = 5
 LEASES_PER_TIDYING = 4
-# A long queue is not a lost one. Repeating only its head keeps repeats from piling up in the broker.
+# A long queue is not a lost one. Only its head is repeated, and only while the broker holds fewer than this.
 MOST_REPEATED_PER_QUEUE = 50
 
 
@@ -45,9 +45,14 @@ def sweep() -> None:
     expired = Shard.objects.filter(state=ShardState.RUNNING, lease_expires_at__lte=Now())
     for shard_id, attempt in list(expired.values_list("id", "attempt")):
         Lease(shard_id, attempt).take_back()
+    # The broker's faults must not pass for the database's, or dead workers' leases would be renewed.
+    succeeds(_look_after_broker)
+
+
+def _look_after_broker() -> None:
+    broker.prune()
     for queue in broker.QUEUES:
         _repeat_unanswered(queue)
-    broker.prune()
 
 
 def _clear_sessions() -> None:
@@ -58,6 +63,8 @@ def _repeat_unanswered(queue: str) -> None:
     queued = Shard.objects.due().filter(queue=queue)
     head = list(queued.values_list("id", flat=True)[:MOST_REPEATED_PER_QUEUE])
     unanswered = queued.filter(id__in=head, announced_at__lte=Now() - lease_length())
+    if not unanswered.exists() or broker.unread(queue) >= MOST_REPEATED_PER_QUEUE:
+        return
     for shard_id in list(unanswered.values_list("id", flat=True)):
         if not broker.announce(shard_id, queue):
             return

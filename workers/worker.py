@@ -1,6 +1,7 @@
 """Starts a Celery worker on one queue."""
 
 import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from kombu.transport import sqlalchemy
 
 from leaderboard.broker import app
 from workers.presence import reporting
-from workers.stopping import heed_stop_signals
+from workers.stopping import heed_stop_signals, is_stopping
 
 # How long the embedded broker's workers sleep between looks. Only transcripts are quick enough to notice.
 POLL_SECONDS = {"short": 0.05, "cpu": 0.5, "gpu": 0.5}
@@ -41,3 +42,5 @@ def run_worker(queue: str, alive_file: Path | None) -> None:
     )
     with reporting(queue, alive_file):
         worker.start()
+    # Celery returns from a crash too, and a service manager restarts only what has failed.
+    sys.exit(not is_stopping())

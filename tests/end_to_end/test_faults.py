@@ -1,6 +1,7 @@
 """Processes die and freeze, and every accepted submission is still scored once."""
 
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,8 +11,9 @@ import redis
 from playwright.sync_api import expect
 
 from tests.end_to_end.visiting import send_form, sign_up
-from tests.support.data import write_manifest
+from tests.support.data import require, write_manifest
 from tests.support.installation import installed, wait_until
+from tests.support.servers import Redis, running
 
 HYPOTHESES = b"a one two\nb three\n"
 
@@ -80,6 +82,22 @@ def test_a_broker_that_loses_its_messages(site):
             assert database.execute("DELETE FROM kombu_message").rowcount >= 1
     site.start("worker")
     assert_scored_once(site, id_, attempts=1)
+
+
+def test_a_worker_outlasts_a_redis_that_becomes_a_replica_for_a_while(tmp_path):
+    require(shutil.which("redis-server"), "Redis")
+    with running(Redis) as server, installed(tmp_path, REDIS_URL=server.url) as site:
+        client, (worker, log) = redis.from_url(server.url), site.start("worker")
+
+        def listens():
+            assert worker.poll() is None, log.read_text()
+            return any(each["cmd"] == "brpop" for each in client.client_list())
+
+        wait_until(listens)
+        client.replicaof("127.0.0.1", server.port)
+        wait_until(lambda: "Connection to broker lost" in log.read_text() or worker.poll() is not None)
+        client.replicaof("no", "one")
+        wait_until(listens)
 
 
 @pytest.mark.ci_stack("embedded")

@@ -10,6 +10,7 @@ from leaderboard import broker
 from leaderboard.boards.models import Aggregate
 from leaderboard.submissions.models import Shard
 from tests.service.scene import OPEN_ROUND, Entrant, fail_for_good, hypotheses, ranking, work
+from workers.chores import succeeds
 from workers.leases import MOST_FAILURES, Lease
 from workers.reaper import renew_all_leases, sweep
 from workers.stopping import Interrupted, heed_stop_signals
@@ -82,6 +83,22 @@ def test_a_lost_message_is_sent_again_and_delivered_ones_are_pruned(lab, setting
     settings.LEASE_SECONDS = 0.001
     sweep()
     assert announced() == [lab.shard]
+
+
+def test_repeats_do_not_pile_up_while_no_worker_reads_them(lab, settings, monkeypatch):
+    monkeypatch.setattr("workers.reaper.MOST_REPEATED_PER_QUEUE", 3)
+    settings.LEASE_SECONDS = -1
+    for _ in range(5):
+        sweep()
+    assert announced() == [lab.shard] * 3
+
+
+def test_a_broken_broker_is_no_reason_to_renew_a_dead_workers_lease(lab, settings, tmp_path):
+    Lease.claim(lab.shard).expire("")
+    (tmp_path / "broker.sqlite3").write_text("This is no database.")
+    settings.DATA_DIR = tmp_path
+    assert succeeds(sweep)
+    assert Shard.objects.get().state == "queued"
 
 
 def test_our_own_failure_is_retried_then_reported_and_costs_no_quota(scene, lab):
