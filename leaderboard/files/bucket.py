@@ -1,6 +1,7 @@
 """Files in an S3-compatible bucket. boto3 reads its address and keys from the AWS_ variables."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,14 @@ def _answering() -> Iterator[None]:
         raise Unavailable("no_storage", template) from error
 
 
+class _Download(File[bytes]):
+    """boto3 retries a request, but not the reading of its reply."""
+
+    @_answering()
+    def read(self, *size: int) -> bytes:
+        return super().read(*size)
+
+
 class BucketStorage(S3Storage):  # type: ignore[misc]
     def __init__(self) -> None:
         bucket, _, prefix = settings.BUCKET.removeprefix("s3://").strip("/").partition("/")
@@ -48,25 +57,37 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
                 max_pool_connections=50,
             ),
         )
+        self._forget_connection()
+        # Or the web server's processes would share a socket, and read one another's replies.
+        os.register_at_fork(after_in_child=self._forget_connection)
 
+    def _forget_connection(self) -> None:
         self.connecting, self.shared = Lock(), None
 
     @property
     def connection(self) -> Any:
         """One for all threads. django-storages makes one for each, at 18 MB."""
         with self.connecting:
-            self.shared = self.shared or super().connection
+            self.shared = self.shared or self._create_session().resource("s3", config=self.client_config)
         return self.shared
+
+    @property
+    def bucket(self) -> Any:
+        """A new one each time: boto3's resources are for one thread, and one process."""
+        return self.connection.Bucket(self.bucket_name)
 
     @_answering()
     def _open(self, name: str, mode: str = "rb") -> File[bytes]:
         """A stream. django-storages would first read the whole object into memory."""
-        client = self.bucket.meta.client
         try:
-            reply = client.get_object(Bucket=self.bucket_name, Key=self._normalize_name(name))
-        except client.exceptions.NoSuchKey:
-            raise FileNotFoundError(f"The bucket has no {name}") from None
-        (file := File(reply["Body"], name)).size = reply["ContentLength"]
+            reply = self.connection.meta.client.get_object(
+                Bucket=self.bucket_name, Key=self._normalize_name(name)
+            )
+        except ClientError as error:
+            if error.response["Error"]["Code"] == "NoSuchKey":
+                raise FileNotFoundError(f"The bucket has no {name}") from None
+            raise
+        (file := _Download(reply["Body"], name)).size = reply["ContentLength"]
         return file
 
     @_answering()
@@ -75,12 +96,12 @@ class BucketStorage(S3Storage):  # type: ignore[misc]
         if not (isinstance(path := getattr(content.file, "name", None), str) and Path(path).is_absolute()):
             return super()._save(name, content)
         content.flush()
-        self.bucket.upload_file(path, self._normalize_name(name), Config=self.transfer_config)
+        key = self._normalize_name(name)
+        self.connection.meta.client.upload_file(path, self.bucket_name, key, Config=self.transfer_config)
         return name
 
-    @_answering()
-    def exists(self, name: str) -> Any:
-        return super().exists(name)
+    exists = _answering()(S3Storage.exists)
+    delete = _answering()(S3Storage.delete)
 
     @_answering()
     def names_under(self, folder: str) -> list[str]:
