@@ -2,13 +2,14 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import django
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import NotSupportedError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext_noop
 from filelock import FileLock
@@ -16,20 +17,20 @@ from filelock import FileLock
 from evaluator.messages import Refusal
 from leaderboard.refusals import Unavailable
 
-SCHEMES = {
-    "DATABASE_URL": ("postgres", "postgresql"),
-    "REDIS_URL": ("redis", "rediss"),
-    "AWS_ENDPOINT_URL": ("https", "http"),
-    "AVBOARD_PUBLIC_URL": ("https", "http"),
+_USER, _HOST = r"([^/?#]*@)?", r"(\[[^/]+\]|[^/?#:@,]*)(:\d+)?"
+# What each library can read, and an example.
+ADDRESSES = {
+    "DATABASE_URL": (
+        rf"postgres(ql)?://{_USER}{_HOST}(,{_HOST})*/[^?#@]+(\?.*)?",
+        "postgres://USER:PASSWORD@HOST:5432/DATABASE",
+    ),
+    "REDIS_URL": (rf"rediss?://{_USER}{_HOST}(/\d*)?([?&]ssl_[^&]+)*", "redis://:PASSWORD@HOST:6379/0"),
+    "AWS_ENDPOINT_URL": (rf"https?://{_HOST}(/.*)?", "https://HOST"),
 }
 
 
 def load_django() -> None:
-    for variable, schemes in SCHEMES.items():
-        if (address := os.environ.get(variable)) and address.partition("://")[0] not in schemes:
-            raise Refusal(
-                "bad_setting", "%(name)s must begin with %(scheme)s://", name=variable, scheme=schemes[0]
-            )
+    check_addresses()
     os.environ["DJANGO_SETTINGS_MODULE"] = "leaderboard.settings"
     # Importing makes only objects that stay, and the collector would walk them over and over.
     gc.disable()
@@ -49,6 +50,14 @@ def load_django() -> None:
         gc.enable()
 
 
+def check_addresses() -> None:
+    """The libraries' own errors would show a password."""
+    for variable, (form, example) in ADDRESSES.items():
+        if (address := os.environ.get(variable)) and not re.fullmatch(form, address):
+            template = "%(name)s must look like %(example)s, with any / ? or # in a password percent-encoded."
+            raise Refusal("bad_setting", template, name=variable, example=example)
+
+
 def prepare() -> None:
     load_django()
     with sole_migrator() as executor:
@@ -65,16 +74,32 @@ def prepare() -> None:
 def sole_migrator() -> Iterator[MigrationExecutor]:
     reach_database()
     with FileLock(settings.DATA_DIR / "migrate.lock"), _across_machines():
-        executor = MigrationExecutor(connection)
-        ours = {app for app, _ in executor.loader.disk_migrations}
-        if any(
-            key[0] in ours
-            for key in executor.loader.applied_migrations.keys() - executor.loader.disk_migrations
-        ):
+        yield migrator()
+
+
+def migrator() -> MigrationExecutor:
+    """Refuses a database that this version cannot use."""
+    executor = MigrationExecutor(connection)
+    applied, known = executor.loader.applied_migrations.keys(), executor.loader.disk_migrations.keys()
+    if {app for app, _ in applied - known} & {app for app, _ in known}:
+        raise Refusal("database", "The database is a newer avboard's. Upgrade this machine to that version.")
+    if connection.vendor == "postgresql" and not applied:
+        _require_fit_for_tables()
+    return executor
+
+
+def _require_fit_for_tables() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT current_setting('server_encoding') = 'UTF8' "
+            "AND has_schema_privilege(current_schema(), 'CREATE')"
+        )
+        if not cursor.fetchone()[0]:
             raise Refusal(
-                "database", "The database is a newer avboard's. Upgrade this machine to that version."
+                "database",
+                "The database must be in UTF-8, and let this user create tables. Make one with: "
+                "createdb --owner USER --encoding UTF8 --template template0 NAME",
             )
-        yield executor
 
 
 def reach_database() -> None:
@@ -88,6 +113,8 @@ def reach_database() -> None:
             ),
             reason=str(error).strip().splitlines()[0],
         ) from None
+    except NotSupportedError as error:
+        raise Refusal("database", "%(reason)s", reason=str(error)) from None
 
 
 @contextmanager

@@ -13,8 +13,6 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from django.utils import timezone
 from filelock import FileLock
@@ -37,7 +35,7 @@ from leaderboard.files.copies import Advance, Damaged, copy_verified, each_file,
 from leaderboard.files.disk import DiskStorage
 from leaderboard.files.keeping import holding_deletions
 from leaderboard.files.ownership import require_own_storage
-from leaderboard.installation import reach_database
+from leaderboard.installation import migrator, reach_database
 
 SECONDS_BETWEEN_RENEWALS = 60
 
@@ -46,8 +44,11 @@ SECONDS_BETWEEN_RENEWALS = 60
 def take_backup(folder: Path, advance: Advance) -> Summary:
     """It does not migrate first, so it also serves as the step before an upgrade."""
     reach_database()
-    migrations = list(MigrationLoader(connection).applied_migrations)
-    _require_something_to_save(migrations)
+    if not (migrations := list(migrator().loader.applied_migrations)):
+        template = (
+            "There is no installation here. Set AVBOARD_DATA_DIR or DATABASE_URL as the service has them."
+        )
+        raise Refusal("no_installation", template)
     require_own_storage()
     _prepare(folder)
     models = tables.models_at(migrations)
@@ -67,16 +68,6 @@ def take_backup(folder: Path, advance: Advance) -> Summary:
             snapshot.writestr(ABOUT, json.dumps(about))
         DiskStorage(folder).save(name, File(packed))
     return Summary(folder / name, rows, len(hashes), copied, sorted(wanted.keys() - hashes.keys()))
-
-
-def _require_something_to_save(migrations: list[tables.Migration]) -> None:
-    if not migrations:
-        template = (
-            "There is no installation here. Set AVBOARD_DATA_DIR or DATABASE_URL as the service has them."
-        )
-        raise Refusal("no_installation", template)
-    if not set(migrations).issubset(MigrationLoader(None).disk_migrations):
-        raise Refusal("database", "The database is a newer avboard's. Back it up with that version.")
 
 
 def _prepare(folder: Path) -> None:
@@ -125,9 +116,7 @@ def _copy_files(
     wanted: dict[str, str], folder: Path, advance: Advance, renew_hold: Callable[[], object]
 ) -> tuple[dict[str, list[Any]], int]:
     """The hash and size of each file that is now in the backup, and how many had to be copied."""
-    copies, known = files_of(folder), _known_files(folder)
-
-    fresh = set()
+    copies, known, fresh = files_of(folder), _known_files(folder), set()
 
     def copy(name: str) -> list[Any] | None:
         is_known = copies.exists(name) and known.get(name) == [wanted[name], copies.size(name)]

@@ -13,7 +13,9 @@ from tests.support.servers import free_port
 @pytest.fixture(scope="module")
 def old(tmp_path_factory):
     """With two uploads that wait, and a backup."""
-    with installed(tmp_path_factory.mktemp("old")) as site:
+    # An address would lose part of this name.
+    (folder := tmp_path_factory.mktemp("old") / "a;b?c%20d").mkdir()
+    with installed(folder) as site:
         site.add_challenge("c", write_manifest(site.folder / "set", [{"id": "a", "text": "one two"}]))
         site.serve("--no-workers")
         site.token = site.add_user("实验室")
@@ -88,7 +90,7 @@ def test_the_doctor_gives_a_remedy_for_each_fault(old):
         "Workers": "The queue short has none, and 2 jobs wait. Run: avboard worker --queue short"
     }
     assert "AVBOARD_MAX_AUDIO_MB" in errors(AVBOARD_MAX_AUDIO_MB="ten")["Settings"]
-    assert "DATABASE_URL must begin" in errors(DATABASE_URL="localhost/avboard")["Settings"]
+    assert "DATABASE_URL must look like" in errors(DATABASE_URL="localhost/avboard")["Settings"]
     closed = f"127.0.0.1:{free_port()}"
     found = errors(
         DATABASE_URL=f"postgres://a:hunter2@{closed}/a",

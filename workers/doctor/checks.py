@@ -12,7 +12,6 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.mail import get_connection
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
 
 from evaluator.checkpoints.runtimes import runtime_names
@@ -24,7 +23,7 @@ from leaderboard.files.copies import stored_under
 from leaderboard.files.keeping import names_in_use
 from leaderboard.files.models import Hold
 from leaderboard.files.ownership import TEST_SETS, require_own_storage
-from leaderboard.installation import reach_database
+from leaderboard.installation import migrator, reach_database
 from leaderboard.submissions.fleet import REAPER, live_workers
 from leaderboard.submissions.models import Fault, Shard, Status, Submission
 from leaderboard.uploads.incoming import free_bytes
@@ -47,10 +46,8 @@ def _settings() -> Verdicts:
 
 def _database() -> Verdicts:
     reach_database()
-    executor = MigrationExecutor(connection)
-    if executor.loader.applied_migrations.keys() - executor.loader.disk_migrations.keys():
-        yield "error", "The database is a newer avboard's. Upgrade this machine to that version."
-    elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    executor = migrator()
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         yield "warning", "Its tables are absent or an older version's. Starting the service migrates them."
     else:
         yield "ok", f"{connection.display_name} answers."
