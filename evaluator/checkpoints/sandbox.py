@@ -1,6 +1,7 @@
 """The bubblewrap command that confines the runner."""
 
 import os
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from shutil import which
@@ -10,6 +11,7 @@ from evaluator.limits import MEGABYTE
 
 RUNNER = Path(__file__).with_name("runner")
 RUNNER_INSIDE, BUNDLE_INSIDE = Path("/runner"), Path("/bundle")
+DEVICES = Path("/dev")
 NOBODY = "65534"
 # Never a whole prefix: people keep checkouts and data in /usr/src, /usr/local/share and beside a venv's lib.
 SYSTEM = (
@@ -37,8 +39,10 @@ exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups -- env -i "$@"
 
 
 def gpu_devices() -> list[Path]:
-    devices = Path("/dev")
-    return sorted(devices.glob("nvidia*")) if any(devices.glob("nvidia[0-9]*")) else []
+    # After a boot, CUDA makes its nodes through this setuid program, which the sandbox cannot run.
+    if not (DEVICES / "nvidia-uvm").exists() and (maker := which("nvidia-modprobe")):
+        subprocess.run([maker, "-u", "-c=0"], capture_output=True)
+    return sorted(DEVICES.glob("nvidia*")) if any(DEVICES.glob("nvidia[0-9]*")) else []
 
 
 def confine(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.checkpoints import sandbox
 from evaluator.checkpoints.canary import find_escapes, why_unconfined
 from evaluator.checkpoints.options import BundleOptions
 from evaluator.messages import Refusal
@@ -99,3 +100,12 @@ def test_with_no_sandbox_only_trust_runs_a_bundle(tmp_path, fake):
     assert not ran.exists()
     run_program("avboard", *arguments, "--trust", environment=environment)
     assert ran.exists()
+
+
+def test_a_gpus_nodes_are_made_outside_the_sandbox_which_could_not(tmp_path, monkeypatch):
+    (maker := tmp_path / "bin/nvidia-modprobe").parent.mkdir()
+    maker.write_text(f"#!/bin/sh\n: > {tmp_path}/nvidia0; : > {tmp_path}/nvidia-uvm")
+    maker.chmod(0o755)
+    monkeypatch.setenv("PATH", str(maker.parent))
+    monkeypatch.setattr(sandbox, "DEVICES", tmp_path)
+    assert [path.name for path in sandbox.gpu_devices()] == ["nvidia-uvm", "nvidia0"]
