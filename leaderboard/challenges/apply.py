@@ -10,7 +10,7 @@ from pathlib import Path
 from django.db import transaction
 from django.utils.translation import gettext_noop
 
-from evaluator.messages import Refusal, quote
+from evaluator.messages import Refusal, message, quote
 from evaluator.readers.toml import validate
 from leaderboard.accounts.models import User
 from leaderboard.accounts.users import find_user, require_organizer
@@ -73,6 +73,7 @@ def apply_specification(
             for board in lock_boards(challenge).working()
             if needs_new_version(board, by_slug.get(board.track.slug), rescore)
         }
+        _require_no_unasked_hiding(challenge, specification)
         _save_definition(challenge, as_stored(specification, tracks), based_on, actor)
         _save_challenge(challenge, specification)
         challenge.organizers.set(organizers)
@@ -109,10 +110,22 @@ def _require_rights(user: User, challenge: Challenge | None) -> None:
         raise Forbidden("slug_taken", template, slug=quote(challenge.slug))
 
 
+def _require_no_unasked_hiding(challenge: Challenge, specification: ChallengeSpecification) -> None:
+    """A file that was written before the desk's reveal would take the final board down."""
+    silent = [round_.slug for round_ in specification.rounds if "revealed" not in round_.model_fields_set]
+    if round_ := challenge.rounds.filter(revealed=True, slug__in=silent).first():
+        template = gettext_noop(
+            "Its scores have been revealed. Add revealed = true, or revealed = false to hide them again."
+        )
+        raise fault_at(f"rounds.{round_.slug}", message("would_hide", template))
+
+
 def _find_organizer(name: str) -> User:
     # Anyone can sign up under a free name, so a name alone must not grant anything.
     if not (user := find_user(name)).is_organizer:
-        template = gettext_noop("%(name)s is not an organizer. Run: avboard user promote NAME")
+        template = gettext_noop(
+            "%(name)s is not an organizer. The site's operator makes one with: avboard user promote NAME"
+        )
         raise Refusal("not_an_organizer", template, name=quote(name))
     return user
 

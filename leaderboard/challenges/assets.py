@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_noop
 
 from evaluator.checkpoints.bundles import unpack
-from evaluator.messages import Refusal, quote, quote_first
+from evaluator.messages import Refusal, printable, quote, quote_first
 from evaluator.readers.manifest import parse_manifest
 from evaluator.readers.unpacking import find_top, unpack_into
 from evaluator.testset import MANIFEST_NAME, MEDIA_FIELDS, TestSet
@@ -74,7 +74,9 @@ def _read_test_set(path: Path, file_name: str, target: Path) -> TestSet:
     manifest = folder / MANIFEST_NAME if is_archive and folder else path
     settings.LIMITS.check_transcript_size(manifest.stat().st_size)
     test_set = TestSet(
-        parse_manifest(manifest.read_bytes(), MANIFEST_NAME).utterances,
+        parse_manifest(
+            manifest.read_bytes(), MANIFEST_NAME if is_archive else printable(file_name)
+        ).utterances,
         (),
         manifest.parent if is_archive else target,
     )

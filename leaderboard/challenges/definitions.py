@@ -48,6 +48,8 @@ def differences(before: Any, after: Any, place: str = "") -> Iterator[str]:
         return
     elif place in ("tracks", "rounds", "pages"):
         yield from list(differences(_by_slug(before), _by_slug(after), place)) or [place]
+    elif after is None and isinstance(before, bool):
+        yield f"{place} = {not before}"
     elif after is None:
         yield f"− {place}"
     elif not isinstance(after, dict) and len(str(after)) <= LONGEST_VALUE_SHOWN:

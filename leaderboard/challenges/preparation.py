@@ -117,7 +117,10 @@ def read_pages(challenge: ChallengeSpecification, sources: Sources) -> Challenge
     for page in challenge.pages:
         with faults_at(f"pages.{page.slug}"):
             if bool(page.text) == bool(page.file):
-                raise Refusal("page_text", gettext_noop('Give either "text" or "file".'))
+                raise Refusal(
+                    "page_text",
+                    gettext_noop("Give the page its text, or name a file that holds it, but not both."),
+                )
             text = page.text or (
                 sources.read_text(page.file)
                 if isinstance(page.file, str)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from copy import deepcopy
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -62,6 +63,8 @@ def section(request: HttpRequest, challenge: Challenge, kind: str, slug: str = "
         tables[place : place + 1] = [] if is_removal else [form.edited()]
         for round_ in values["rounds"] if is_removal and kind == "tracks" else ():
             round_.get("tracks", {}).pop(slug, None)
+        if kind == "rounds" and not slug and not is_removal:
+            _close_before(tables[-1], tables[:-1])
         return values
 
     new, existing = {
@@ -69,7 +72,8 @@ def section(request: HttpRequest, challenge: Challenge, kind: str, slug: str = "
         "rounds": (gettext("Add a round"), gettext("The round “%s”")),
         "pages": (gettext("Add a page"), gettext("The page “%s”")),
     }[kind]
-    context = {"form": form, "heading": existing % slug if slug else new, "can_remove": bool(slug)}
+    can_remove = slug and (kind == "pages" or len(tables) > 1)
+    context = {"form": form, "heading": existing % slug if slug else new, "can_remove": can_remove}
     return _edit(request, challenge, context, edited if is_removal or form.is_valid() else None)
 
 
@@ -86,6 +90,16 @@ def as_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         {"text": text, "heading": gettext("Challenge file")},
         edited if request.POST else None,
     )
+
+
+def _close_before(new: Values, others: list[Values]) -> None:
+    """A round that has no deadline would overlap any that follows it."""
+    if "opens" in new:
+        for round_ in others:
+            if "opens" not in round_ or datetime.fromisoformat(round_["opens"]) < datetime.fromisoformat(
+                new["opens"]
+            ):
+                round_.setdefault("closes", new["opens"])
 
 
 def _form(request: HttpRequest, kind: type[TableForm], table: Values, challenge: Challenge) -> TableForm:

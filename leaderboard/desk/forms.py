@@ -51,6 +51,7 @@ class TrackForm(TableForm):
         self.add_texts("description", _("Description"), 3, _("In Markdown."))
         self.add("protocol", forms.ChoiceField(choices=_same(PROTOCOLS)), _("Protocol"))
         self.add_test_set("test_set", _("Test set"))
+        self.add("test_set_name", forms.CharField(), _("Its name on pages"), _("Empty for the upload's."))
         self.add(
             "inputs",
             _checkboxes(_same(["audio", "mixture", "video", "face"])),
@@ -145,6 +146,11 @@ class RoundForm(TableForm):
         for name, label in (("opens", _("Opens")), ("closes", _("Deadline"))):
             widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
             self.add(name, forms.DateTimeField(widget=widget), label, _("Empty for no bound."))
+        self.begin_part(_("Test sets of this round"))
+        for track in self.definition["tracks"]:
+            self.add_test_set(
+                f"tracks.{track['slug']}.test_set", _("Test set of %s") % track["slug"], _("The track's own")
+            )
         self.begin_part(_("Quota, for each team and track"))
         self.add_number("submissions_per_day", _("Submissions a day"), 5)
         unlimited = _("Empty for no limit.")
@@ -163,11 +169,6 @@ class RoundForm(TableForm):
         )
         judged = [("all", _("Every entry")), ("best", _("Each team's best"))]
         self.add("slow_judges", forms.ChoiceField(choices=judged, initial="all"), _("Slow judges run on"))
-        self.begin_part(_("Test sets of this round"), is_folded=True)
-        for track in self.definition["tracks"]:
-            self.add_test_set(
-                f"tracks.{track['slug']}.test_set", _("Test set of %s") % track["slug"], _("The track's own")
-            )
 
     def read(self, name: str) -> Any:
         value = super().read(name)

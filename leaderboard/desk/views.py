@@ -36,6 +36,8 @@ def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     waiting = work.submissions_to(challenge).filter(status__in=PENDING).order_by("id")
     context = {
         "challenge": challenge,
+        "boards": [(board, work.unmeasured(board)) for board in boards],
+        "hiding_scores": {board.round_id for board in boards if work.hides_scores(board)},
         "queues": work.queues(challenge),
         "waiting": waiting[:LATEST_SHOWN],
         "waiting_count": waiting.count(),

@@ -1,10 +1,11 @@
-"""What the desk shows of a challenge's submissions, and of the workers."""
+"""What the desk shows of a challenge's boards and submissions, and of the workers."""
 
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext
 
+from evaluator.testset import PRIVATE
 from leaderboard import broker
 from leaderboard.challenges.models import Board, Challenge
 from leaderboard.submissions.fleet import live_workers
@@ -12,7 +13,21 @@ from leaderboard.submissions.models import UNFINISHED, Evaluation, Shard, ShardS
 
 
 def working_boards(challenge: Challenge) -> QuerySet[Board]:
-    return Board.objects.filter(track__challenge=challenge).working().select_related("track", "round")
+    boards = Board.objects.filter(track__challenge=challenge).working()
+    in_order = boards.order_by("track__position", *Board._meta.ordering or ())
+    return in_order.select_related("track__challenge", "round", "test_set")
+
+
+def hides_scores(board: Board) -> bool:
+    return not board.round.revealed and (board.round.blind or PRIVATE in board.test_set.split_sizes)
+
+
+def unmeasured(board: Board) -> dict[str, list[str]]:
+    """The metrics that this server cannot give, by the reason."""
+    keys: dict[str, list[str]] = {}
+    for key, reason in board.plan.unavailable.items():
+        keys.setdefault(reason.render(gettext), []).append(key)
+    return keys
 
 
 def submissions_to(challenge: Challenge) -> QuerySet[Submission]:

@@ -7,6 +7,7 @@ from aiosmtpd.controller import Controller
 from django.core import mail
 from django.test import Client
 
+from evaluator.messages import Refusal
 from leaderboard.challenges.models import Challenge, Round
 from leaderboard.mail.models import Letter
 from leaderboard.mail.outbox import send_due
@@ -21,6 +22,7 @@ from tests.service.scene import (
     close_round,
     hypotheses,
     ranking,
+    utterances,
     work,
 )
 from workers import presence
@@ -102,6 +104,26 @@ def test_the_trail_says_what_changed_and_a_repeat_adds_nothing(scene, lab, chair
         ("", "Changed rounds.dev.closes = 2999-01-01T00:00:00Z"),
         ("chair", "Changed rounds.dev.revealed = True"),
     ]
+
+
+def test_a_reveal_puts_the_private_results_in_front_and_an_older_file_cannot_undo_it(scene, chair):
+    scene.apply(top=ORGANIZED)
+    close_round()
+    assert 'value="reveal"' not in chair.get(DESK).text
+    scene.apply(utterances() + utterances(split="private"), ORGANIZED)
+    Entrant("lab").enter(hypotheses([0]) | hypotheses([0, 1, 2], split="private"))
+    assert all(said in chair.get(DESK).text for said in ('value="reveal"', "10 private", "split=private"))
+
+    def in_front():
+        return {re.search(r'lead">([\d.]+)', Client().get(path).text)[1] for path in ("/", "/challenges/c/")}
+
+    assert in_front() == {"2.50"}
+    chair.act(DESK, "reveal", round=Round.objects.get().id)
+    with pytest.raises(Refusal, match="have been revealed"):
+        scene.apply(top=ORGANIZED)
+    assert in_front() == {"7.50"}
+    scene.apply(top=ORGANIZED, rounds=OPEN_ROUND + "revealed = false")
+    assert (in_front(), trail()[-1][1]) == ({"2.50"}, "Changed rounds.dev.revealed = False")
 
 
 def test_a_reset_link_works_once_and_only_for_ones_own_entrants(scene, lab, chair):

@@ -142,6 +142,20 @@ def test_the_forms_make_a_draft_and_publish_it(chair, sha256):
     ]
 
 
+def test_a_new_round_ends_the_one_without_a_deadline_and_a_test_set_can_be_renamed(chair, sha256):
+    put(chair)
+    assert 'name="remove"' not in chair.get(DESK + "settings/rounds/main/").text
+    save(chair, DESK + "settings/rounds/", slug="final", zone="Asia/Shanghai", opens="2999-01-01T08:00")
+    assert list(Round.objects.values_list("closes", flat=True)) == [datetime(2999, 1, 1, tzinfo=UTC), None]
+    save(chair, DESK + "settings/tracks/t/", test_set_name="Lips")
+    assert Entrant("lab").enter(hypotheses())["provenance"]["test_set"]["name"] == "Lips"
+
+
+def test_a_file_that_is_no_manifest_is_refused_by_its_own_name(scene, chair):
+    (path := scene.folder / "speakers.txt").write_text("a 1")
+    assert upload(chair, path).json()["detail"].startswith("speakers.txt, line 1")
+
+
 def test_saving_any_form_unchanged_changes_nothing(scene, chair):
     spoken_set(scene.folder / "set", sample=1)
     write_bundle(scene.folder / "tiny", "return ''", settings="weights = 'w.pt'")
