@@ -83,9 +83,9 @@ def _naming(fault: Message, path: str) -> Message:
 
 def _decode(field: str, path: Path) -> Shape | Message:
     # One sentence for all files, so that it is said once.
-    no_package = message(
-        "no_package", "Decoding video needs av and torch. Install them with: pip install 'avboard[models]'"
-    )
+    need, extra = ("torch", "models") if path.suffix.lower() == ".pt" else ("av", "datasets")
+    template = "Decoding video needs %(need)s. Install it with: pip install 'avboard[%(extra)s]'"
+    no_package = message("no_package", template, need=need, extra=extra)
     try:
         if field not in ("video", "face"):
             return _sound_shape(field, path)

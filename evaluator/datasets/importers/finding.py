@@ -25,7 +25,10 @@ def child(folder: Path, name: str) -> Path:
     found = children(folder)
     if name.lower() not in found:
         raise Refusal(
-            "wrong_layout", "%(folder)s has no %(name)s. Check the path.", folder=str(folder), name=name
+            "wrong_layout",
+            '%(folder)s has nothing named "%(name)s". Check the path.',
+            folder=str(folder),
+            name=name,
         )
     return found[name.lower()]
 
