@@ -104,7 +104,10 @@ def score(
             bundle=bundle,
             analysis=report_file is not None,
         )
-    (print_json if as_json else print_tables)(report)
+    if as_json:
+        print_json(report.to_json())
+    else:
+        print_tables(report)
     if report_file:
         from leaderboard.analysis.standalone import render_report
 
@@ -131,7 +134,10 @@ def profile(
         measured = local.profile(
             bundle, BundleOptions(trust, architecture, words(inputs), show_log=show_log), speaker
         )
-    (print_json if as_json else print_profile)(measured)
+    if as_json:
+        print_json(measured.to_json())
+    else:
+        print_profile(measured)
 
 
 @refusals_exit()
@@ -149,7 +155,7 @@ def compare(
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether one submission's lead over another is real, and show where it comes from."""
+    """Test whether one submission's lead over another is real. It shows where the lead comes from."""
     from avboard.progress import showing_progress
     from avboard.reports import print_comparison, print_json
     from evaluator import scoring
@@ -173,7 +179,10 @@ def compare(
             **options,
         )
     names = (str(a), str(b)) if a.name == b.name else (a.name, b.name)
-    print_json(found) if as_json else print_comparison(found, *names)
+    if as_json:
+        print_json(found.to_json(*names))
+    else:
+        print_comparison(found, *names)
 
 
 @refusals_exit()

@@ -9,19 +9,18 @@ from evaluator.checkpoints.profile import Profile
 from evaluator.comparing import P_VALUE, Comparison
 from evaluator.messages import printable
 from evaluator.protocols.base import Metric, Scores
-from evaluator.report import Report
+from evaluator.report import Report, name_splits
 
 
-def print_json(report: Report | Profile | Comparison) -> None:
-    print(json.dumps(report.to_json()))
+def print_json(found: Mapping[str, object]) -> None:
+    print(json.dumps(found))
 
 
 def print_tables(report: Report) -> None:
     protocol = report.protocol
     declared = ", ".join(f"{key}={str(value).lower()}" for key, value in report.declarations.items())
-    print(
-        f"Protocol {protocol.name} on {report.size:,} utterances" + (f" ({declared})\n" if declared else "\n")
-    )
+    scored = f"{name_splits(report.test_set['splits'])}: {report.size:,} utterances"
+    print(f"Protocol {protocol.name} on the {scored}" + (f" ({declared})\n" if declared else "\n"))
     metrics = report.plan.describe(protocol, list(report.metrics))
     print_aligned(
         (

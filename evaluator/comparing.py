@@ -78,6 +78,8 @@ class Comparison:
         test = self.sign_flip
         return {
             "metric": self.metric.key,
+            "decimals": self.metric.decimals,
+            "names": [name_a, name_b],
             "a": self.a,
             "b": self.b,
             "difference": self.difference,

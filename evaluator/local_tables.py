@@ -12,6 +12,7 @@ from evaluator.messages import Refusal, gettext_noop, quote
 from evaluator.protocols import get_protocol
 from evaluator.readers.archives import cannot_read
 from evaluator.readers.text import decode
+from evaluator.report import name_splits
 from evaluator.tables import ResultRow, ResultTable, choose_columns, declared_details
 
 
@@ -48,6 +49,7 @@ def table_of(paths: Sequence[Path], names: Sequence[str] = (), columns: Sequence
         if any(m.key in s.metrics for s in saved)
     ]
     named = [*names, *(path.stem for path in paths[len(names) :])]
+    splits = name_splits(first.test_set.splits)
     return ResultTable(
         choose_columns(present, protocol.board_columns, columns),
         [
@@ -56,7 +58,7 @@ def table_of(paths: Sequence[Path], names: Sequence[str] = (), columns: Sequence
             )
             for name, each in zip(named, saved, strict=False)
         ],
-        f"{first.protocol} (version {first.protocol_version}) on {first.test_set.name}.",
+        f"{first.protocol} (version {first.protocol_version}) on {first.test_set.name}, {splits}.",
         first.model_dump(include={"protocol", "protocol_version", "test_set"}),
     )
 

@@ -70,6 +70,10 @@ class Report:
         return report | {key: scores for key, scores in further.items() if scores}
 
 
+def name_splits(splits: Sequence[str]) -> str:
+    return " and ".join(splits) + (" splits" if len(splits) > 1 else " split")
+
+
 def build_report(
     results: Results,
     plan: Plan,

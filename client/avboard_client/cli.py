@@ -1,6 +1,7 @@
 """The `avb` program."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,11 +13,24 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("avb", version("avboard-client"))
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -9,6 +10,9 @@ from tempfile import NamedTemporaryFile
 import typer
 
 from avboard_client.errors import Failure
+
+# What follows the server's own address in that of one of its pages.
+PAGE = re.compile(r"(?<=[^/])/(accounts|api|challenges|results|submissions)(/.*)?$")
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Credentials:
 
 
 def normalise_url(url: str) -> str:
-    url = url.strip().rstrip("/")
+    url = PAGE.sub("", url.strip()).rstrip("/")
     if "://" in url:
         return url
     is_local = url.partition(":")[0] in ("127.0.0.1", "localhost")

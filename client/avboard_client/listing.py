@@ -77,7 +77,7 @@ def list_files(path: Path) -> list[ListedFile]:
                 raise Failure(
                     "unreadable",
                     f'"{path.name}" is not a zip or tar archive, or is damaged or incomplete. '
-                    "Give the folder that holds the audio, or pack it again.",
+                    "This track takes a file of audio for each id: give their folder, or pack it again.",
                 ) from None
 
 

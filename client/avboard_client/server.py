@@ -38,7 +38,13 @@ class Server:
         self.http = httpx.Client(headers=headers | {"Accept-Language": preferred_language()}, timeout=TIMEOUT)
 
     def account(self) -> Json:
-        return dict(self._request("GET", "me/"))
+        try:
+            return dict(self._request("GET", "me/"))
+        except Failure as failure:
+            if failure.code != "not_logged_in":
+                raise
+            detail = f"That is not a valid token. Create one at {self.url}/accounts/tokens/"
+            raise Failure(failure.code, detail) from None
 
     def challenges(self, only: str | None) -> list[Json]:
         if only:
@@ -71,8 +77,8 @@ class Server:
                 raise _not_avboard(response)
             yield from response.iter_bytes(DOWNLOAD_BLOCK_BYTES)
 
-    def runtimes(self, track: Track) -> list[Json]:
-        return list(self._request("GET", track.path + "runtimes/"))
+    def runtimes(self, challenge: str, track: str) -> list[Json]:
+        return list(self._request("GET", _track_path(challenge, track) + "runtimes/"))
 
     def check_listing(self, track: Track, name: str, files: Iterable[Json]) -> Json:
         lines = "".join(json.dumps(file, ensure_ascii=False) + "\n" for file in files).encode()

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from avboard_client.bundles import WEIGHTS_SUFFIXES, is_bundle, is_weights
+from avboard_client.bundles import ENTRY, WEIGHTS_SUFFIXES, is_bundle, is_weights
 from avboard_client.chunks import Parcel, send_in_chunks
 from avboard_client.display.receipts import show_notices
 from avboard_client.entries import Entry
@@ -45,6 +45,8 @@ def upload(server: Server, track: Track, path: Path, entry: Entry) -> Json:
 
 def _is_model(track: Track, path: Path, trial: bool = False, architecture: str = "") -> bool:
     """Refuses outputs where only a model will do, so that a trial never spends quota."""
+    if path.name == ENTRY:
+        raise Failure("not_a_bundle", f"A bundle is the whole folder of {ENTRY}. Give that: {path.parent}")
     if architecture and path.is_dir():
         raise Failure("not_weights", f"--architecture goes with one file of weights, and {path} is a folder.")
     if architecture or is_weights(path) or ((track.takes_bundles or trial) and is_bundle(path)):

@@ -3,11 +3,11 @@
 import time
 from itertools import count
 
+from avboard_client.display.submissions import UNFINISHED
 from avboard_client.errors import Failure, Unreachable
 from avboard_client.progress import Meter
 from avboard_client.server import Json, Server
 
-UNFINISHED = ("queued", "running")
 FIRST_POLL_SECONDS = 0.05
 LONGEST_POLL_SECONDS = 2
 PATIENCE_SECONDS = 120

@@ -43,6 +43,8 @@ class PairedT(Shape):
 
 class Comparison(Shape):
     metric = CharField()
+    decimals = IntegerField(help_text="How many the metric is shown with.")
+    names = ListField(child=CharField(), help_text="Of A and B.")
     a = FloatField()
     b = FloatField()
     difference = FloatField()

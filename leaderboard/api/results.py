@@ -1,13 +1,14 @@
 """Comparisons and exports."""
 
 from django.http import HttpResponse
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from evaluator.messages import Refusal, quote
 from leaderboard.api import result_shapes as shapes
 from leaderboard.api.requests import ERRORS, validated
 from leaderboard.boards.selection import select
@@ -29,6 +30,12 @@ from leaderboard.exports import exporting
 def compare(request: Request) -> Response:
     query = validated(shapes.CompareQuery, request.query_params.dict())
     compared = compare_entries(request.user, query["a"], query["b"], request.query_params.dict())
+    known = {*shapes.CompareQuery().fields, *compared.view.filters}
+    for name in request.query_params.keys() - known:
+        fields = [field for grouping in compared.a.submission.track.groupings for field in grouping.fields]
+        template = gettext_noop("There is no %(name)s %(value)s here. Use one of: %(options)s.")
+        options = ", ".join(dict.fromkeys(fields))
+        raise Refusal("unknown_group", template, name="field", value=quote(name), options=options)
     return Response(
         compared.comparison.to_json(compared.a.submission.name, compared.b.submission.name, gettext)
     )

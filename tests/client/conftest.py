@@ -41,6 +41,8 @@ def server(monkeypatch, tmp_path):
             "challenges/": [challenge],
             "challenges/c/": challenge,
             "challenges/c/tracks/t/runtimes/": [RUNTIME],
+            "challenges/c/tracks/alike/runtimes/": [RUNTIME],
+            "challenges/c/tracks/other/runtimes/": [RUNTIME | {"python": "3.12.1"}],
             "challenges/c/tracks/t/uploads/": upload,
             "challenges/c/tracks/t/submissions/": receipt,
             "uploads/u/": upload,

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from avboard_client import language, waiting
-from avboard_client.credentials import Credentials
+from avboard_client.credentials import Credentials, normalise_url
 from avboard_client.server import Server
 from tests.client.test_display import WER
 
@@ -22,7 +22,10 @@ def test_a_description_travels_with_an_upload_in_chunks(avb, server, bundle):
 
 def test_status_tells_where_an_entry_stands(avb, server):
     server.submission |= {"queue_place": 3, "metrics": {}}
-    assert avb("status", 7).stdout.splitlines()[1:] == ["Place in the queue: 3"]
+    assert avb("status", 7).stdout.splitlines()[1:] == [
+        "Place in the queue: 3",
+        "To wait for its scores, run: avb status 7 --wait",
+    ]
     server.submission |= {"status": "scored", "queue_place": None}
     assert "blind" in avb("status", 7).stdout
 
@@ -33,6 +36,22 @@ def test_status_tells_where_an_entry_stands(avb, server):
         "(private, disqualified): Disqualified: Used the references. Public Private WER ↓ 20.0 30.0" in said
     )
     assert "blind" not in said
+
+
+def test_scores_come_with_their_interval_and_without_the_operators_remedies(avb, server):
+    server.submission |= {"status": "rejected", "message": "Stereo.", "unavailable": {"nisqa": "Install it."}}
+    assert "nisqa" not in avb("status", 7).stdout
+    server.submission |= {"status": "scored", "columns": [WER], "metrics": {"wer": 20}}
+    server.submission |= {"intervals": {"wer": [15, 25]}}
+    said = avb("status", 7).stdout
+    assert "95% interval of WER: [15.0, 25.0]" in said
+    assert said.endswith("Not measured: nisqa. Its page says why.\n")
+
+
+@pytest.mark.parametrize("page", ["", "/", "/accounts/tokens/", "/challenges/c/tracks/t/?split=public"])
+@pytest.mark.parametrize("url", ["https://avboard.invalid", "https://api", "https://avboard.invalid/lab"])
+def test_a_login_takes_the_address_of_any_page(url, page):
+    assert normalise_url(url + page) == url
 
 
 def test_the_meter_shows_the_place_in_the_queue(monkeypatch, capsys):

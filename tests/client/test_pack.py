@@ -106,8 +106,11 @@ def test_source_is_built_here_only_if_it_is_pure_python(pack, index, tmp_path, t
 
 def test_what_is_unclear_is_refused_with_the_choices(pack, server, bundle):
     assert pack("two words")["code"] == "bad_requirement"
+    server.tracks.append(server.tracks[0] | {"slug": "alike"})
+    assert pack("numpy")["in_runtime"] == {"numpy": "2.0.0"}
+    assert "--challenge c --track alike" in pack("numpy", "--track", "absent")["detail"]
     server.tracks.append(server.tracks[0] | {"slug": "other"})
     assert "--challenge c --track other" in pack("numpy")["detail"]
     assert pack("numpy", "--track", "t")["in_runtime"] == {"numpy": "2.0.0"}
-    (bundle / "bundle.toml").write_text('runtime = "fairseq"')
+    (bundle / "bundle.toml").write_text('runtime = "fairseq"', "utf-16")
     assert pack("numpy", "--track", "t")["detail"].endswith("bundle.toml: default.")

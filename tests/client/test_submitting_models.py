@@ -59,6 +59,7 @@ def test_where_no_bundles_are_taken_only_a_trial_goes_as_one(avb, server, bundle
 def test_what_cannot_be_run_is_refused_before_it_is_sent(avb, server, bundle):
     assert "--trial" in avb("check", "c", "t", bundle).stderr
     assert "is a folder" in avb("submit", "c", "t", bundle, "--architecture", "falcon").stderr
+    assert f"Give that: {bundle}" in avb("submit", "c", "t", bundle / "model.py").stderr
     (bundle / "model.py").rename(bundle / "hyp.txt")
     assert "A trial runs a model" in avb("submit", "c", "t", bundle, "--trial").stderr
     server.tracks[0]["takes_outputs"] = False

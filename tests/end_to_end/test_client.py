@@ -82,7 +82,7 @@ def test_the_token_is_private_and_goes_only_to_its_own_server(demo):
 
 
 def test_mistakes_get_a_remedy(demo, tmp_path):
-    assert "valid token" in demo.run("avb", "login", demo.url, "--token", "wrong", status=1).stderr
+    assert "not a valid token" in demo.run("avb", "login", demo.url, "--token", "wrong", status=1).stderr
     assert "Check the path" in demo.run("avb", "submit", "demo", "english", tmp_path / "no", status=1).stderr
     assert "has: english, mandarin" in demo.run("avb", "board", "demo", "french", status=1).stderr
     assert (
@@ -113,10 +113,10 @@ def test_intervals_a_comparison_and_an_export(service, tmp_path):
         "25.00 [25.00, 25.00]"
         in service.run("avb", "board", "tested", "main", environment=environment).stdout
     )
-    assert (
-        "unlikely to be chance (p = 0.0312)"
-        in service.run("avb", "compare", *ids, environment=environment).stdout
-    )
+    said = " ".join(service.run("avb", "compare", *ids, environment=environment).stdout.split())
+    assert "unlikely to be chance (p = 0.0312)" in said
+    assert "A − B -25.00 -50.00% of B" in said
+    assert "Contribution s0 25.00 50.00 -25.00 -4.17" in said
     service.run(
         "avb", "export", "tested", "main", tmp_path / "t.tex", "--entries", ids[1], environment=environment
     )

@@ -106,6 +106,7 @@ def test_a_table_of_local_results(tmp_path):
         )
     results = [system.with_suffix(".json") for system in systems]
     latex = run_program("avboard", "table", *results, "--name", "a_b%", "--columns", "wer").stdout
+    assert "on set, public split." in latex
     assert r"a\_b\% & 50.00 {\scriptsize [50.00, 50.00]} \\" + "\n" + r"better & \textbf{25.00}" in latex
     assert run_program("avboard", "table", *results, "--format", "csv").stdout.startswith(
         "\ufeffname,wer,wer_low,wer_high,"

@@ -35,6 +35,7 @@ def test_the_options(arguments):
 def test_tables_go_to_stdout_and_notices_to_stderr(arguments):
     done = run_program("avboard", *arguments)
     assert ["[b]甲", "25.00", "1", "0", "0", "4"] in [line.split() for line in done.stdout.splitlines()]
+    assert "public split" in done.stdout
     assert "other" in done.stderr
 
 

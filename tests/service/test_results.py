@@ -131,6 +131,16 @@ def test_a_comparison_as_a_reply_and_a_page(field):
     page = Client().get("/compare/", {"entry": [ids["close"], ids["best"]]}).text
     assert ("“=1+1” and “&lt;b&gt;” cannot be told apart" in page, "<b>" in page) == (True, False)
     assert Client().get("/compare/", {"entry": ids["far"]}).status_code == 400
+    assert compared(ids["far"], ids["best"], speaker="a").json()["units"] == 1
+    assert compared(ids["far"], ids["best"], spaeker="a").json()["code"] == "unknown_group"
+
+
+def test_a_team_can_tick_its_own_entries_to_compare(field):
+    teams, ids = field
+    for path in ("/submissions/", TRACK + "export/"):
+        page = teams["far"].get(path).text
+        assert 'action="/compare/"' in page
+        assert f'name="entry" value="{ids["far"]}"' in page
 
 
 def test_other_test_sets_refuse_to_compare(scene, field):

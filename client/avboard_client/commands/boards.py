@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from avboard_client.commands.common import AsJson, Round, connect, failures_exit, pairs, show
-from avboard_client.errors import Failure
+from avboard_client.errors import file_errors
 
 Version = Annotated[int | None, Option(min=1, help="Of a board that a re-score replaced.")]
 Split = Annotated[str | None, Option(help="public or private.")]
@@ -48,14 +48,17 @@ def compare(
     a: Annotated[int, Argument(min=1, help="An entry's id, from a board or from `avb status`.")],
     b: Annotated[int, Argument(min=1)],
     metric: Annotated[str | None, Option(help="By default, the one that ranks.")] = None,
+    version: Version = None,
     split: Split = None,
+    group: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Such as speaker=1688.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Test whether one entry's lead over another is real."""
     from avboard_client.display.boards import show_comparison
 
+    query = _query(group, a=a, b=b, metric=metric, version=version, split=split)
     with failures_exit(as_json):
-        show(connect().compare(_query(None, a=a, b=b, metric=metric, split=split)), show_comparison, as_json)
+        show(connect().compare(query), show_comparison, as_json)
 
 
 def export(
@@ -76,16 +79,12 @@ def export(
     """Save rows of a board, and your own other entries, as a table."""
     if (suffix := file.suffix.lower()) not in SUFFIXES:
         raise BadParameter(f"end it in one of: {', '.join(SUFFIXES)}", param_hint="FILE")
-    view = {"round": round, "version": version, "split": split, "division": division, "sort": sort}
-    with failures_exit(False):
-        table = connect().export(
-            challenge, track, suffix, _query(filters, entry=entries, column=columns, **view)
-        )
-        try:
-            file.write_bytes(table)
-        except OSError as error:
-            raise Failure("unwritable", f"Cannot write {file}: {error.strerror}. Check the path.") from None
+    view = _query(filters, round=round, version=version, split=split, division=division, sort=sort)
+    query = view | _query(None, entry=entries, column=columns)
+    with failures_exit(False), file_errors("write"):
+        file.write_bytes(connect().export(challenge, track, suffix, query))
+    print(f"Wrote {file}.")
 
 
 def _query(filters: list[str] | None, **chosen: object) -> dict[str, str]:
-    return pairs("--filter", filters) | {key: str(value) for key, value in chosen.items() if value}
+    return pairs("--group", filters) | {key: str(value) for key, value in chosen.items() if value}

@@ -33,12 +33,15 @@ def init(
 
 def pack(
     folder: Annotated[Path, Argument(help="The bundle.")],
-    challenge: Annotated[str | None, Option(help="Needed if several tracks take bundles.")] = None,
+    challenge: Annotated[str | None, Option(help="Needed where tracks' runtimes differ.")] = None,
     track: Annotated[str | None, Option(help="The track whose runtime will run it.")] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Also write the bundle as a tar.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put into a bundle the packages of its requirements.txt that the server lacks."""
+    """Add to a bundle the packages that the server lacks.
+
+    They are those of its requirements.txt, and go into packages/.
+    """
     from avboard_client.bundles import require_root
     from avboard_client.display.receipts import show_packed
     from avboard_client.packing import write_bundle

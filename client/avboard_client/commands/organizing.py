@@ -16,7 +16,7 @@ def apply(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """For organizers: create or update a challenge, and upload what its file names."""
+    """For organizers: create or update a challenge. It uploads what the file names."""
     from avboard_client.applying import apply_file
     from avboard_client.display.receipts import show_definition
 

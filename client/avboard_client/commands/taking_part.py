@@ -14,7 +14,7 @@ from avboard_client.errors import Failure, file_errors
 
 
 def login(
-    url: Annotated[str, Argument(help="The server's address.")],
+    url: Annotated[str, Argument(help="The server's address, or that of one of its pages.")],
     token: Annotated[str | None, Option(envvar="AVB_TOKEN", help="Asked for if it is left out.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -22,7 +22,7 @@ def login(
     url = normalise_url(url)
     token = token or typer.prompt(f"Token from {url}/accounts/tokens/", hide_input=True, err=True)
     credentials = Credentials(url, str(token).strip())
-    with failures_exit(as_json):
+    with failures_exit(as_json), file_errors("write"):
         account = connect(credentials).account()
         path = save_credentials(credentials)
     said = f"Logged in to {url} as {account['username']}. The token is saved in {path}."

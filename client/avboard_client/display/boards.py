@@ -2,18 +2,30 @@
 
 from collections.abc import Sequence
 
-from avboard_client.display.scores import explain_marks, heading, with_interval
+from avboard_client.display.scores import explain_marks, heading, interval, number, p_value
 from avboard_client.server import Json
 from avboard_client.terminal import say, table
 
 
 def show_challenges(challenges: Sequence[Json]) -> None:
     rows = [
-        [challenge["slug"], track["slug"], track["protocol"], track["test_set"]["name"], track["title"]]
+        [
+            challenge["slug"],
+            track["slug"],
+            track["protocol"],
+            track["test_set"]["name"],
+            _takes(track),
+            track["title"],
+        ]
         for challenge in challenges
         for track in challenge["tracks"]
     ]
-    table([["Challenge", "Track", "Protocol", "Test set", "Title"], *rows], "<<<<<")
+    table([["Challenge", "Track", "Protocol", "Test set", "Takes", "Title"], *rows], "<<<<<<")
+
+
+def _takes(track: Json) -> str:
+    outputs = "audio" if track["takes_audio"] else "transcripts"
+    return ", ".join([outputs] * track["takes_outputs"] + ["bundles"] * track["takes_bundles"])
 
 
 def show_board(board: Json) -> None:
@@ -33,7 +45,7 @@ def show_board(board: Json) -> None:
             f"{r['rank']}{'†' if r.get('demoted') else ''}{'≈' if r.get('tied_with_leader') else ''}",
             r["name"] + (" ‡" if _was_run(r) else ""),
             r["team"],
-            *(with_interval(c, r) for c in columns),
+            *(f"{number(c, r['metrics'])} {interval(c, r)}".rstrip() for c in columns),
             str(r.get("id", "")),
         ]
         for r in results
@@ -54,13 +66,29 @@ def show_board(board: Json) -> None:
 
 
 def show_comparison(found: Json) -> None:
+    figure = f"{{:,.{found['decimals']}f}}".format
+    relative = "" if found["relative_percent"] is None else f"{found['relative_percent']:+.2f}% of B"
+    rows = [
+        [side.upper(), figure(found[side]), name] for side, name in zip("ab", found["names"], strict=True)
+    ]
+    rows.append(["A − B", figure(found["difference"]), relative])
+    if test := found["sign_flip"]:
+        rows.append(["95% interval", f"[{', '.join(map(figure, found['interval']))}]", ""])
+        rows.append(
+            ["Sign-flip p", p_value(test["p"]), f"over {found['units']:,} {found['unit']}s, uncorrected"]
+        )
+    if test := found["paired_t"]:
+        rows.append(["Paired t-test p", p_value(test["p"]), f"t = {test['t']:.4f}, df = {test['df']}"])
     say(found["verdict"])
-    rows = [["A", f"{found['a']:.4g}"], ["B", f"{found['b']:.4g}"], ["A − B", f"{found['difference']:.4g}"]]
-    if found["interval"]:
-        rows.append(["95% interval", "[{:.4g}, {:.4g}]".format(*found["interval"])])
-    tests = {"Sign-flip p": found["sign_flip"], "Paired t-test p": found["paired_t"]}
     print()
-    table(rows + [[name, f"{test['p']:.3g}"] for name, test in tests.items() if test], "<>")
+    table(rows, "<><")
+    for name, shares in found["groups"].items():
+        body = [
+            [group, *(figure(share[key]) for key in ("a", "b", "difference", "contribution"))]
+            for group, share in sorted(shares.items(), key=lambda item: -abs(item[1]["contribution"]))
+        ]
+        print()
+        table([[name, "A", "B", "A − B", "Contribution"], *body], "<>>>>")
 
 
 def _was_run(row: Json) -> bool:

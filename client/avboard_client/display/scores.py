@@ -16,14 +16,16 @@ def heading(metric: Json) -> str:
 def number(metric: Json, scores: Json) -> str:
     if (value := scores.get(metric["key"])) is None:
         return "–"
-    if metric["is_p_value"] and value < SMALLEST_P_SHOWN:
-        return f"<{SMALLEST_P_SHOWN}"
-    return f"{value:,.{metric['decimals']}f}"
+    return p_value(value) if metric["is_p_value"] else f"{value:,.{metric['decimals']}f}"
 
 
-def with_interval(metric: Json, row: Json) -> str:
+def p_value(p: float) -> str:
+    return f"<{SMALLEST_P_SHOWN}" if p < SMALLEST_P_SHOWN else f"{p:.4f}"
+
+
+def interval(metric: Json, row: Json) -> str:
     ends = [number(metric, {metric["key"]: end}) for end in row.get("intervals", {}).get(metric["key"], ())]
-    return number(metric, row["metrics"]) + (f" [{', '.join(ends)}]" if ends else "")
+    return f"[{', '.join(ends)}]" if ends else ""
 
 
 def explain_marks(columns: Sequence[Json]) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from avboard_client.display.receipts import show_notices
-from avboard_client.display.scores import explain_marks, heading, number
+from avboard_client.display.scores import explain_marks, heading, interval, number
 from avboard_client.server import Json
 from avboard_client.terminal import printable_lines, say, table, time_left
 
+UNFINISHED = ("queued", "running")
 WITHOUT_SCORE = ("rejected", "failed", "cancelled")
 LOG_LINES_SHOWN = 40
 LOG_COLUMNS_SHOWN = 1000
@@ -24,14 +25,15 @@ def show_submission(submission: Json, whole_log: bool = False) -> None:
         table(([f["label"], str(f["value"]), f["remark"] or ""] for f in figures), "<><")
     if conditions := submission.get("missing_video"):
         _show_missing_video(conditions, submission["columns"])
-    unavailable = submission.get("unavailable", {})
-    for reason in dict.fromkeys(unavailable.values()):
-        say(f"Unavailable: {', '.join(key for key in unavailable if unavailable[key] == reason)}. {reason}")
+    if submission.get("columns") and (unavailable := submission.get("unavailable")):
+        say(f"Not measured: {', '.join(unavailable)}. Its page says why.")
     if progress := submission.get("progress"):
         counts = f"{progress['done']:,} of {progress['total']:,}"
         say(f"{progress['label']}: {counts}{time_left(progress['seconds_left'])}")
     if submission["status"] == "scored" and (pending := submission.get("pending")):
         say(f"Still to come: {', '.join(pending)}. To wait, run: avb status {submission['id']} --wait-all")
+    if submission["status"] in UNFINISHED:
+        say(f"To wait for its scores, run: avb status {submission['id']} --wait")
     if whole_log or submission["status"] in WITHOUT_SCORE:
         _show_log(submission, whole_log)
     if submission.get("is_trial") and submission["status"] == "scored":
@@ -76,7 +78,8 @@ def _show_headline(submission: Json) -> None:
     noun = "Trial" if submission.get("is_trial") else "Submission"
     rank = f", rank {submission['rank']}" if submission.get("rank") else ""
     state = f"{submission['status']}{rank}{_bracketed(_marks(submission))}"
-    say(f"{noun} {submission['id']} is {state}: {submission['url']}")
+    verb = "has" if submission["status"] == "failed" else "is"
+    say(f"{noun} {submission['id']} {verb} {state}: {submission['url']}")
     if reason := submission.get("disqualification"):
         say(f"Disqualified: {reason}")
 
@@ -110,6 +113,9 @@ def _show_scores(submission: Json) -> None:
     rows = [[heading(c), *(number(c, scores) for scores in splits), c["description"]] for c in columns]
     print()
     table([["", "Public", "Private", ""], *rows] if private else rows, "<" + ">" * len(splits) + "<")
+    for column in columns:
+        if ends := interval(column, submission):
+            say(f"95% interval of {column['title']}: {ends}")
     explain_marks(columns)
 
 

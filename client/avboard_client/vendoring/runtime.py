@@ -1,5 +1,6 @@
 """The environment in which the server runs a bundle."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.version import Version
 
 from avboard_client.errors import Failure
-from avboard_client.server import Server, Track
+from avboard_client.server import Server
 from avboard_client.texts import read_toml
 
 OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -57,13 +58,17 @@ class Runtime:
 
 
 def runtime_for(folder: Path, server: Server, challenge: str | None, slug: str | None) -> Runtime:
+    """The track need not be named, unless tracks have different runtimes of the bundle's name."""
     name = _name_in(folder / "bundle.toml")
-    offered = {found["name"]: found for found in server.runtimes(_bundle_track(server, challenge, slug))}
-    if not (found := offered.get(name)):
-        detail = (
-            f'The track has no runtime "{name}". Name one in bundle.toml: {", ".join(offered) or "none"}.'
-        )
+    offers = {track: server.runtimes(*track) for track in _bundle_tracks(server, challenge, slug)}
+    fitting = {track: each for track, offered in offers.items() for each in offered if each["name"] == name}
+    if not fitting:
+        names = dict.fromkeys(each["name"] for offered in offers.values() for each in offered)
+        detail = f'There is no runtime "{name}". Name one in bundle.toml: {", ".join(names) or "none"}.'
         raise Failure("unknown_runtime", detail)
+    found, *others = fitting.values()
+    if any(other != found for other in others):
+        raise _which_track(fitting)
     return Runtime(name, found["python"], found["machine"], found["glibc"], found["packages"])
 
 
@@ -71,7 +76,7 @@ def _name_in(settings: Path) -> str:
     return str((read_toml(settings) if settings.exists() else {}).get("runtime", "default"))
 
 
-def _bundle_track(server: Server, challenge: str | None, slug: str | None) -> Track:
+def _bundle_tracks(server: Server, challenge: str | None, slug: str | None) -> list[tuple[str, str]]:
     takers = [
         (found["slug"], track["slug"])
         for found in server.challenges(challenge)
@@ -80,8 +85,11 @@ def _bundle_track(server: Server, challenge: str | None, slug: str | None) -> Tr
     ]
     if not takers:
         raise Failure("no_bundles", f"No track of {challenge or server.url} takes bundles.")
-    chosen = [taker for taker in takers if slug in (None, taker[1])]
-    if len(chosen) != 1:
-        options = "".join(f"\n  --challenge {c} --track {t}" for c, t in chosen or takers)
-        raise Failure("which_track", f"Say which track the bundle is for. These take bundles:{options}")
-    return server.track(*chosen[0])
+    if not (chosen := [taker for taker in takers if slug in (None, taker[1])]):
+        raise _which_track(takers)
+    return chosen
+
+
+def _which_track(tracks: Iterable[tuple[str, str]]) -> Failure:
+    options = "".join(f"\n  --challenge {challenge} --track {track}" for challenge, track in tracks)
+    return Failure("which_track", f"Say which track the bundle is for. These take bundles:{options}")
