@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext
@@ -16,6 +17,11 @@ from leaderboard.refusals import TooOften, Unavailable
 def user_of(request: HttpRequest) -> User:
     """In a view that needs a login."""
     return cast(User, request.user)
+
+
+def site_address(request: HttpRequest) -> str:
+    """Proxies often send on a `Host` of their own, or one without the port."""
+    return settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
 
 
 @contextmanager

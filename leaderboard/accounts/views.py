@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from leaderboard.accounts.models import Token
 from leaderboard.accounts.tokens import issue_token
 from leaderboard.monitoring.throttling import spend
-from leaderboard.pages import user_of
+from leaderboard.pages import site_address, user_of
 
 
 class TokenForm(forms.Form):
@@ -27,7 +27,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
         secret = issue_token(user, form.cleaned_data["name"] or gettext("Unnamed"))
         form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": user.tokens.order_by("-created_at")}
-    return render(request, "account/tokens.html", context)
+    return render(request, "account/tokens.html", context | {"site": site_address(request)})
 
 
 @login_required

@@ -2,6 +2,7 @@ from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 
 from leaderboard.api import shapes
+from leaderboard.pages import site_address
 
 
 def read_paging(request: Request) -> tuple[int, int]:
@@ -12,7 +13,7 @@ def read_paging(request: Request) -> tuple[int, int]:
 
 def page_links(request: Request, number: int, size: int, count: int) -> dict[str, int | str | None]:
     def link(other: int) -> str:
-        return replace_query_param(request.build_absolute_uri(), "page", other)
+        return replace_query_param(site_address(request) + request.get_full_path(), "page", other)
 
     return {
         "count": count,

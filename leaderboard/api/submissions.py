@@ -14,6 +14,7 @@ from leaderboard.api import shapes
 from leaderboard.api.paging import page_links, read_paging
 from leaderboard.api.parsers import SmallObjectParser
 from leaderboard.api.requests import ERRORS, user_of, validated
+from leaderboard.pages import site_address
 from leaderboard.submissions import managing
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.finding import (
@@ -153,7 +154,7 @@ def _summary(request: Request, submission: Submission, scores: Scores, pending: 
     return {
         "id": submission.id,
         "status": submission.status,
-        "url": request.build_absolute_uri(submission.get_absolute_url()),
+        "url": site_address(request) + submission.get_absolute_url(),
         **{field: getattr(submission, field) for field in FIELDS},
         "final": submission.is_final,
         "withdrawn": submission.is_withdrawn,

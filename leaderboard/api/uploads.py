@@ -22,6 +22,7 @@ from leaderboard.api.requests import ERRORS, user_of, validated
 from leaderboard.api.shapes import Error, Receipt
 from leaderboard.challenges.lookups import find_track, open_board
 from leaderboard.monitoring.throttling import spend
+from leaderboard.pages import site_address
 from leaderboard.submissions import trials
 from leaderboard.submissions.entries import Entry
 from leaderboard.submissions.finding import find_own
@@ -183,7 +184,7 @@ def submit_trial(request: Request, id: int) -> Response:
 
 
 def _receipt(request: Request, submission: Submission, status: HTTPStatus) -> Response:
-    url = request.build_absolute_uri(submission.get_absolute_url())
+    url = site_address(request) + submission.get_absolute_url()
     return Response(Receipt({"id": submission.id, "status": submission.status, "url": url}).data, status)
 
 

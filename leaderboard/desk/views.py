@@ -13,7 +13,7 @@ from leaderboard.challenges.apply import apply_as
 from leaderboard.challenges.models import BoardState, Challenge
 from leaderboard.desk import actions, work
 from leaderboard.desk.access import at_the_desk
-from leaderboard.pages import number_in, reporting, user_of
+from leaderboard.pages import number_in, reporting, site_address, user_of
 from leaderboard.submissions.finding import public_scores
 from leaderboard.submissions.models import (
     PENDING,
@@ -169,7 +169,7 @@ def _act_on_entrant(request: HttpRequest, challenge: Challenge) -> dict[str, str
     user = get_object_or_404(actions.entrants_of(challenge), id=number_in(request.POST, "user"))
     if action == "reset":
         return {
-            "reset_link": request.build_absolute_uri(actions.issue_reset(actor, challenge, user)),
+            "reset_link": site_address(request) + actions.issue_reset(actor, challenge, user),
             "reset_for": user.username,
         }
     if action == "remove":

@@ -8,7 +8,7 @@ from django.utils.translation import gettext, gettext_noop
 from django.views.decorators.cache import never_cache
 
 from leaderboard.desk import actions, audit
-from leaderboard.pages import reporting, user_of
+from leaderboard.pages import reporting, site_address, user_of
 from leaderboard.submissions import managing, trials
 from leaderboard.submissions.descriptions import FIELDS
 from leaderboard.submissions.finding import find_outcome, find_result
@@ -36,7 +36,7 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
 @never_cache
 def result(request: HttpRequest, id: int) -> HttpResponse:
     outcome = find_result(request.user, id, request.GET.get("version", ""))
-    address = request.build_absolute_uri(f"{request.path}?version={outcome.evaluation.board.version}")
+    address = f"{site_address(request)}{request.path}?version={outcome.evaluation.board.version}"
     return render(
         request,
         "submissions/result.html",

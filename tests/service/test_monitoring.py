@@ -12,7 +12,7 @@ from leaderboard.challenges.models import Board
 from leaderboard.files.disk import DiskStorage
 from leaderboard.refusals import Unavailable
 from leaderboard.submissions.models import Submission, Worker
-from tests.service.scene import API, TRACK, Entrant, hypotheses
+from tests.service.scene import API, DESK, ORGANIZED, TRACK, Entrant, hypotheses
 from tests.support.data import ROOT
 from tests.support.installation import run_program
 
@@ -123,6 +123,22 @@ def test_what_django_itself_refuses_is_told_as_any_other_error(scene, chair, mon
     page, reply = chair.get(TRACK), chair.get(API + "board/")
     assert (page.status_code, reply.status_code, reply.json()["code"]) == (500, 500, "server_error")
     assert "went wrong on our side" in page.text
+
+
+def test_links_use_the_public_address_whatever_host_the_proxy_sends(scene, chair, settings):
+    settings.PUBLIC_URL = site = "https://board.example.org:8443"
+    scene.apply(top=ORGANIZED)
+    lab = Entrant("lab")
+    id_ = lab.enter(hypotheses())["id"]
+    for reply in (
+        lab.send(hypotheses()),
+        lab.get(f"/api/v1/submissions/{id_}/"),
+        lab.get("/api/v1/submissions/?page_size=1"),
+        lab.get(f"/results/{id_}/"),
+        lab.post("/accounts/tokens/", {"name": "laptop"}),
+        chair.post(DESK + "entrants/", {"action": "reset", "user": lab.user.id}),
+    ):
+        assert site in reply.text and "testserver" not in reply.text
 
 
 def test_the_deployment_checks_are_clean_behind_a_tls_proxy(tmp_path):
