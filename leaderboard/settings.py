@@ -110,7 +110,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "leaderboard.monitoring.outages.AnswerRefusals",
+    "leaderboard.monitoring.errors.AnswerRefusals",
 ]
 ROOT_URLCONF = "leaderboard.urls"
 TEMPLATES = [

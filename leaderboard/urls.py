@@ -13,7 +13,7 @@ from leaderboard.desk import editing, uploading
 from leaderboard.desk import views as desk
 from leaderboard.exports import views as exports
 from leaderboard.inputs import views as inputs
-from leaderboard.monitoring import outages
+from leaderboard.monitoring import errors
 from leaderboard.monitoring import views as monitoring
 from leaderboard.submissions import entry_views
 from leaderboard.submissions import views as submissions
@@ -23,8 +23,8 @@ CHALLENGE = "challenges/<slug:challenge>/"
 TRACK = CHALLENGE + "tracks/<slug:track>/"
 DESK = CHALLENGE + "desk/"
 
-handler400 = outages.bad_request
-handler500 = outages.server_error
+handler400 = errors.bad_request
+handler500 = errors.server_error
 
 urlpatterns = [
     path("", challenges.home, name="home"),

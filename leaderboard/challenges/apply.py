@@ -3,8 +3,6 @@
 The file, the API and the desk's forms all come here.
 """
 
-import hashlib
-import json
 from pathlib import Path
 
 from django.db import transaction
@@ -14,15 +12,14 @@ from evaluator.messages import Refusal, message, quote
 from evaluator.readers.toml import validate
 from leaderboard.accounts.models import User
 from leaderboard.accounts.users import find_user, require_organizer
-from leaderboard.boards.models import View
 from leaderboard.boards.publishing import lock_boards
 from leaderboard.challenges.definitions import Values, as_stored, differences
-from leaderboard.challenges.models import TERMS_PAGE, Challenge, Definition, Round, Track
-from leaderboard.challenges.preparation import PreparedTrack, faults_at, prepare_tracks, read_pages
+from leaderboard.challenges.models import Challenge, Definition
+from leaderboard.challenges.preparation import faults_at, prepare_tracks, read_pages
+from leaderboard.challenges.saving import save_challenge, save_round, save_track
 from leaderboard.challenges.sources import Sources
 from leaderboard.challenges.specification import (
     ChallengeSpecification,
-    RoundSpecification,
     check_specification,
     fault_at,
     read_specification,
@@ -75,14 +72,14 @@ def apply_specification(
         }
         _require_no_unasked_hiding(challenge, specification)
         _save_definition(challenge, as_stored(specification, tracks), based_on, actor)
-        _save_challenge(challenge, specification)
+        save_challenge(challenge, specification)
         challenge.organizers.set(organizers)
         challenge.tracks.exclude(slug__in=by_slug).delete()
         challenge.rounds.exclude(slug__in=[round_.slug for round_ in specification.rounds]).delete()
 
-        rounds = [_save_round(challenge, round_) for round_ in specification.rounds]
+        rounds = [save_round(challenge, round_) for round_ in specification.rounds]
         for position, prepared in enumerate(tracks):
-            track = _save_track(challenge, prepared, position)
+            track = save_track(challenge, prepared, position)
             for round_ in rounds:
                 board = save_board(
                     track, round_, prepared.by_round[round_.slug], (track.slug, round_.slug) in renewed
@@ -145,59 +142,3 @@ def _save_definition(
         audit.record(challenge, actor, "changed", gettext_noop("Changed %(changes)s"), changes=changes)
         definition.values = values
         definition.save()
-
-
-def _save_challenge(challenge: Challenge, specification: ChallengeSpecification) -> None:
-    challenge.titles, challenge.descriptions = (
-        specification.title or specification.slug,
-        specification.description,
-    )
-    challenge.is_demo, challenge.is_draft = specification.demo, specification.draft
-    challenge.needs_approval, challenge.max_team_size = specification.approval, specification.max_team_size
-    challenge.pages.exclude(slug__in=[page.slug for page in specification.pages]).delete()
-    challenge.terms_sha256 = ""
-    for position, page in enumerate(specification.pages):
-        values = {"titles": page.title or page.slug.capitalize(), "texts": page.text, "position": position}
-        challenge.pages.update_or_create(slug=page.slug, defaults=values)
-        if page.slug == TERMS_PAGE:
-            challenge.terms_sha256 = hashlib.sha256(
-                json.dumps(page.text, sort_keys=True).encode()
-            ).hexdigest()
-    challenge.save()
-
-
-def _save_round(challenge: Challenge, round_: RoundSpecification) -> Round:
-    values = round_.model_dump(exclude={"slug", "title", "metrics", "slow_judges", "tracks"}) | {
-        "titles": round_.title or round_.slug,
-        "slow_judges_for_best_only": round_.slow_judges == "best",
-    }
-    return challenge.rounds.update_or_create(slug=round_.slug, defaults=values)[0]
-
-
-def _save_track(challenge: Challenge, prepared: PreparedTrack, position: int) -> Track:
-    track, rules = prepared.specification, prepared.bundle_rules
-    values = track.model_dump(
-        include={"keep_files_days", "min_group_size", "references_visible", "shares_inputs"}
-    ) | {
-        "titles": track.title or track.slug,
-        "descriptions": track.description,
-        "references_obtainable": track.references_obtainable or track.references_visible,
-        "shows_reported": track.reported,
-        "position": position,
-        "protocol_name": track.protocol,
-        "test_set": prepared.test_set,
-        "inputs": prepared.inputs,
-        "groups": prepared.groups,
-        "bins": prepared.bins,
-        "takes_bundles": rules is not None,
-        # No one can measure how far uploaded audio looked ahead.
-        "takes_outputs": "outputs" in (track.accepts or ["outputs"])
-        and not (rules and rules.lookahead_ms is not None),
-    }
-    values |= {"stored_rules": rules.model_dump()} if rules else {}
-    if challenge.tracks.filter(slug=track.slug, min_group_size__lt=track.min_group_size).exists():
-        # The latest versions are laid out again. Earlier ones keep only their overall scores.
-        views = View.objects.filter(board__track__challenge=challenge, board__track__slug=track.slug)
-        views.update(withholds_speaker_statistics=True, withholds_intervals=True)
-        views.exclude(grouping="").update(is_withheld=True)
-    return challenge.tracks.update_or_create(slug=track.slug, defaults=values)[0]

@@ -38,8 +38,7 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
     if not is_same_contest:
         template = gettext_noop(
             "The track %(track)s has submissions in the round %(round)s, so its protocol and look-ahead "
-            "budget "
-            "there cannot change. Put the old ones back, and use the new ones in another track."
+            "budget there cannot change. Put the old ones back, and use the new ones in another track."
         )
         raise _fault(board, _about(board, "would_mix", template))
     if not may_rescore and _scores_compare(board, wanted, board.protocol_version):
@@ -50,8 +49,7 @@ def needs_new_version(board: Board, track: PreparedTrack | None, may_rescore: bo
     if not may_rescore:
         template = gettext_noop(
             "The track %(track)s has submissions in the round %(round)s, and its references, judges or "
-            "protocol "
-            "version would change. To score them all again, ask for a re-score (--rescore)."
+            "protocol version would change. To score them all again, ask for a re-score (--rescore)."
         )
         raise _fault(board, _about(board, "needs_rescore", template))
     return True
@@ -132,10 +130,8 @@ def _require_correction(board: Board, new: TestSet) -> None:
     if other:
         template = gettext_noop(
             "The track %(track)s has submissions in the round %(round)s, which cannot be scored on "
-            "utterances "
-            "that are new, or have other inputs or another split (%(count)s): %(ids)s. A correction may "
-            "change "
-            "references and drop utterances. Use this test set in another round."
+            "utterances that are new, or have other inputs or another split (%(count)s): %(ids)s. A "
+            "correction may change references and drop utterances. Use this test set in another round."
         )
         raise _fault(board, _about(board, "would_mix", template, count=len(other), ids=quote_first(other)))
 

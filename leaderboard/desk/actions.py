@@ -163,8 +163,7 @@ def issue_reset(actor: User, challenge: Challenge, user: User) -> str:
     ):
         template = gettext_noop(
             "%(name)s is an organizer, or takes part in a challenge that is not yours. The site's "
-            "operator can "
-            "reset the account with: avboard user reset"
+            "operator can reset the account with: avboard user reset"
         )
         raise Refusal("not_yours_to_reset", template, name=quote(user.username))
     record(

@@ -142,9 +142,7 @@ def _merge(own: Team, team: Team) -> None:
 
 
 def hand_over_absorbed(board: Board) -> bool:
-    """In a round that is not closed, or is open again, a team's entries include those of the teams it
-    absorbed.
-    """
+    """In a round that is not closed, or is open again, a team gets the entries of those that it absorbed."""
     entries = Submission.objects.filter(track=board.track_id, round=board.round_id)
     moves = list(
         entries.filter(team__merged_into__isnull=False).values_list("team", "team__merged_into").distinct()
