@@ -203,7 +203,7 @@ class Protocol(ABC, Generic[Outputs]):
 
     def tokens(
         self, test_set: TestSet, checked: Checked[Outputs]
-    ) -> tuple[list[list[str]], list[list[str]]] | None:
+    ) -> tuple[Sequence[Sequence[str]], Sequence[Sequence[str]]] | None:
         """Of the references and of the hypotheses that rank, as they are scored. None for audio."""
         return None
 

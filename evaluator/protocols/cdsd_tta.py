@@ -236,10 +236,9 @@ class AdaptedDysarthricSpeech(TranscriptProtocol[dict[int, list[str]]]):
 
     def tokens(
         self, test_set: TestSet, checked: Checked[dict[int, list[str]]]
-    ) -> tuple[list[list[str]], list[list[str]]]:
+    ) -> tuple[list[str], list[str]]:
         ranking = checked.outputs[int(checked.declarations["steps"])]
-        references, hypotheses = map(normalise_mandarin, (test_set.column("text"), ranking))
-        return list(map(list, references)), list(map(list, hypotheses))
+        return normalise_mandarin(test_set.column("text")), normalise_mandarin(ranking)
 
     def summarise(self, totals: Totals, declarations: Declarations) -> Scores:
         length = totals["reference_length"]
