@@ -28,15 +28,16 @@ def sort_value(scores: Scores, board: Board) -> float | None:
 
 def restand(board: Board, team_id: int) -> None:
     """After a change to which of a team's entries may stand."""
-    choose_standing_entries(board, team_id)
-    place_pool(board)
+    if choose_standing_entries(board, team_id):
+        place_pool(board)
 
 
-def choose_standing_entries(board: Board, team_id: int) -> None:
+def choose_standing_entries(board: Board, team_id: int) -> bool:
     """One entry stands in every view of a split and division: choosing for each view would reward lucky ones.
 
     On the public split it is the best. On the private one it is the best of those that the team chose, or
     else the same. In a pool, where best depends on the others, it is the chosen one, or else the latest.
+    False if the same ones stand as before.
     """
     own, is_pooled = Aggregate.objects.filter(team=team_id, view__board=board), board.track.protocol.is_pooled
     eligible = Submission.objects.filter(ELIGIBLE, team=team_id, track=board.track_id, round=board.round_id)
@@ -59,9 +60,8 @@ def choose_standing_entries(board: Board, team_id: int) -> None:
     private = {
         division: id_ for split, division, id_, _ in reversed(found) if split == PUBLIC and id_ in complete
     } | chosen
-    if (
-        PRIVATE not in board.test_set.split_sizes
-    ):  # Then the public split decides, and the choice applies to it.
+    if PRIVATE not in board.test_set.split_sizes:
+        # Then the public split decides, and the choice applies to it.
         public |= {division: id_ for _, division, id_, is_final in reversed(found) if is_final}
 
     # Before any gives way: one that others have seen keeps its page.
@@ -69,8 +69,13 @@ def choose_standing_entries(board: Board, team_id: int) -> None:
     stands = Q(view__split=PUBLIC, submission__in=public.values()) | Q(
         view__split=PRIVATE, submission__in=private.values()
     )
-    own.filter(is_standing=True).exclude(stands).update(is_standing=False, pool_value=None, is_demoted=False)
-    own.filter(stands, is_standing=False, sort_value__isnull=False).update(is_standing=True)
+    left = (
+        own.filter(is_standing=True)
+        .exclude(stands)
+        .update(is_standing=False, pool_value=None, is_demoted=False)
+    )
+    came = own.filter(stands, is_standing=False, sort_value__isnull=False).update(is_standing=True)
+    return bool(left or came)
 
 
 def place_pool(board: Board) -> None:

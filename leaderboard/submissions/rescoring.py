@@ -3,15 +3,16 @@
 Call with the boards locked.
 """
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from evaluator.testset import PUBLIC
+from evaluator.testset import PUBLIC, SAMPLE
 from leaderboard.challenges.models import Board, BoardState
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import (
     ELIGIBLE,
     PENDING,
     UNFINISHED,
+    Kind,
     Shard,
     ShardState,
     Status,
@@ -25,33 +26,38 @@ def carry_over(old: Board, new: Board) -> None:
     Submission.objects.filter(evaluations__board=old, team=None, status__in=PENDING).update(
         status=Status.CANCELLED
     )
-    entries = Submission.objects.filter(track=new.track, round=new.round).exclude(team=None).order_by("id")
-    for submission in entries.filter(Q(status__in=PENDING) | Q(status=Status.SCORED, is_trial=False)).exclude(
-        file=""
-    ):
-        if submission.is_run and submission.evaluations.filter(split=PUBLIC).exists():
-            scheduling.start_run(submission, new, PUBLIC)
-        else:
-            scheduling.start(submission, new)
+    entries = (
+        Submission.objects.filter(track=new.track, round=new.round)
+        .filter(Q(status__in=PENDING) | Q(status=Status.SCORED, is_trial=False))
+        .exclude(file="")
+        .order_by("id")
+    )
+    scheduling.start_uploads(entries.filter(kind=Kind.OUTPUTS).only("status", "team", "file"), new)
+    for bundle in entries.exclude(kind=Kind.OUTPUTS):
+        scheduling.start_run(
+            bundle, new, PUBLIC if bundle.evaluations.filter(split=PUBLIC).exists() else SAMPLE
+        )
 
 
 def count_awaited(board: Board) -> int:
+    return _awaited(board).count()
+
+
+def switch_if_whole(board: Board) -> None:
+    # The newest are scored last, so a search from that end stops at once.
+    if board.state == BoardState.BUILDING and not _awaited(board).values("id").last():
+        versions = Board.objects.filter(track=board.track_id, round=board.round_id)
+        versions.filter(state=BoardState.CURRENT).update(state=BoardState.SUPERSEDED)
+        versions.filter(id=board.id).update(state=BoardState.CURRENT)
+
+
+def _awaited(board: Board) -> QuerySet[Submission]:
     """The entries that had a score and do not have it again yet, and the baseline.
 
     Newcomers hold nothing up.
     """
     needed = board.evaluations.filter(Q(is_carried=True) | Q(submission__team=None), condition="")
     open_ = Q(scored_at=None, repeats_failure=False) | Q(shards__state__in=UNFINISHED)
-    return (
-        needed.filter(open_, submission__in=Submission.objects.filter(ELIGIBLE))
-        .values("submission")
-        .distinct()
-        .count()
+    return Submission.objects.filter(
+        ELIGIBLE, Exists(needed.filter(open_, submission=OuterRef("id"))), track=board.track_id
     )
-
-
-def switch_if_whole(board: Board) -> None:
-    if board.state == BoardState.BUILDING and not count_awaited(board):
-        versions = Board.objects.filter(track=board.track_id, round=board.round_id)
-        versions.filter(state=BoardState.CURRENT).update(state=BoardState.SUPERSEDED)
-        versions.filter(id=board.id).update(state=BoardState.CURRENT)

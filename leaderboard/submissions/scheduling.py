@@ -4,7 +4,8 @@ Audio goes from its check, to the stages that rank, to the rest. Transcripts wer
 A bundle has an evaluation for each run: on the sample split, then the public one, then the others.
 """
 
-from functools import cache, partial
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,21 +20,33 @@ from leaderboard.challenges.models import Board
 from leaderboard.challenges.testsets import load_split
 from leaderboard.files.keeping import discard_on_commit
 from leaderboard.submissions.models import Evaluation, Run, Shard, ShardState, Status, Submission
-from leaderboard.submissions.turns import turn_for
+from leaderboard.submissions.turns import give_turns
 
 # The lowest goes first. Each stage that does not rank adds its place among the stages, quickest first.
 RANKING_PRIORITY, CARRIED_PRIORITY, PROFILE_PRIORITY, CONDITION_PRIORITY = 0, 20, 50, 100
+# Within what SQLite lets one query name.
+QUEUED_AT_ONCE = 5000
+# A worker that is woken goes on through its queue, and the reaper wakes any more.
+MOST_ANNOUNCED_PER_QUEUE = 100
 
 
 def start(submission: Submission, board: Board) -> None:
     if submission.is_run:
         start_run(submission, board, SAMPLE)
-        return
-    evaluation = submission.evaluations.create(board=board, is_carried=submission.status == Status.SCORED)
-    if board.track.protocol.takes_audio:
-        _queue_whole(evaluation, board, Shard.CHECK, "cpu")
     else:
-        queue_missing_stages(evaluation, board)
+        start_uploads([submission], board)
+
+
+def start_uploads(submissions: Iterable[Submission], board: Board) -> None:
+    """All together, since a re-score starts thousands while it holds up every other upload."""
+    evaluations = Evaluation.objects.bulk_create(
+        Evaluation(submission=submission, board=board, is_carried=submission.status == Status.SCORED)
+        for submission in submissions
+    )
+    if board.track.protocol.takes_audio:
+        _queue([_whole(evaluation, board, Shard.CHECK, "cpu") for evaluation in evaluations])
+    else:
+        _queue([shard for evaluation in evaluations for shard in _missing_shards(evaluation, board, ())])
 
 
 def try_again(submission: Submission, board: Board) -> bool:
@@ -46,8 +59,7 @@ def try_again(submission: Submission, board: Board) -> bool:
     kept = ("evaluation_id", "stage", "start", "stop", "queue", "priority")
     _queue([Shard(**{field: getattr(shard, field) for field in kept}) for shard in given_up])
     never_run = [evaluation for evaluation in evaluations if evaluation.repeats_failure]
-    for evaluation in never_run:
-        _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
+    _queue([_whole(evaluation, board, Shard.RUN) for evaluation in never_run])
     submission.evaluations.filter(board=board).update(failure=None, repeats_failure=False)
     return bool(given_up or never_run)
 
@@ -61,10 +73,10 @@ def after_shard(shard: Shard, board: Board) -> None:
         return
     if evaluation.split == SAMPLE and shard.stage == Shard.RUN:
         if board.track.rules.lookahead_ms is not None:
-            _queue_whole(evaluation, board, Shard.PROFILE, RUNNING.queue)
+            _queue([_whole(evaluation, board, Shard.PROFILE)])
             return
         if not evaluation.submission.profile:  # Its trial may have given it one.
-            _queue_whole(evaluation, board, Shard.PROFILE, RUNNING.queue, PROFILE_PRIORITY)
+            _queue([_whole(evaluation, board, Shard.PROFILE, delay=PROFILE_PRIORITY)])
     if evaluation.split == SAMPLE and not evaluation.submission.is_trial:
         discard_on_commit(evaluation.run.outputs)
         start_run(evaluation.submission, board, PUBLIC)
@@ -75,27 +87,27 @@ def after_shard(shard: Shard, board: Board) -> None:
 
 
 def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:
+    _queue(_missing_shards(evaluation, board, set(evaluation.shards.values_list("stage", flat=True))))
+
+
+def _missing_shards(evaluation: Evaluation, board: Board, queued_before: Collection[str]) -> list[Shard]:
     if evaluation.submission.has_expired:
-        return
+        return []
     protocol, plan = board.track.protocol, board.plan
-    queued_before = set(evaluation.shards.values_list("stage", flat=True))
-    test_set = load_split(board.test_set.sha256, evaluation.split)
-    _queue(
-        [
-            Shard(
-                evaluation=evaluation,
-                stage=stage.name,
-                start=rows.start,
-                stop=rows.stop,
-                queue=stage.queue,
-                priority=_priority(evaluation)
-                + (0 if plan.ranks_by(stage) else 1 + protocol.stages.index(stage)),
-            )
-            for stage in plan.stages(protocol)
-            if stage.name not in queued_before and _is_due(stage, evaluation, board)
-            for rows in protocol.divide(test_set, stage)
-        ]
-    )
+    return [
+        Shard(
+            evaluation=evaluation,
+            stage=stage.name,
+            start=rows.start,
+            stop=rows.stop,
+            queue=stage.queue,
+            priority=_priority(evaluation)
+            + (0 if plan.ranks_by(stage) else 1 + protocol.stages.index(stage)),
+        )
+        for stage in plan.stages(protocol)
+        if stage.name not in queued_before and _is_due(stage, evaluation, board)
+        for rows in protocol.divide(load_split(board.test_set.sha256, evaluation.split), stage)
+    ]
 
 
 def _record_scores(evaluation: Evaluation, board: Board) -> None:
@@ -140,7 +152,7 @@ def start_run(submission: Submission, board: Board, split: str, condition: str =
         evaluation.failure, evaluation.repeats_failure = earlier[0].failure, True
         evaluation.save()
     else:
-        _queue_whole(evaluation, board, Shard.RUN, RUNNING.queue)
+        _queue([_whole(evaluation, board, Shard.RUN)])
 
 
 def _is_due(stage: Stage, evaluation: Evaluation, board: Board) -> bool:
@@ -157,30 +169,25 @@ def _priority(evaluation: Evaluation) -> int:
     return CARRIED_PRIORITY if evaluation.is_carried else RANKING_PRIORITY
 
 
-def _queue_whole(evaluation: Evaluation, board: Board, stage: str, queue: str, delay: int = 0) -> None:
-    size = board.test_set.split_sizes.get(evaluation.split, board.test_set.ranked_size)
-    _queue(
-        [
-            Shard(
-                evaluation=evaluation,
-                stage=stage,
-                start=0,
-                stop=size,
-                queue=queue,
-                priority=_priority(evaluation) + delay,
-            )
-        ]
+def _whole(
+    evaluation: Evaluation, board: Board, stage: str, queue: str = RUNNING.queue, delay: int = 0
+) -> Shard:
+    size, priority = (
+        board.test_set.split_sizes.get(evaluation.split, board.test_set.ranked_size),
+        _priority(evaluation) + delay,
     )
+    return Shard(evaluation=evaluation, stage=stage, start=0, stop=size, queue=queue, priority=priority)
 
 
-def _queue(shards: list[Shard]) -> None:
-    turn_of = cache(turn_for)
-    for shard in shards:
-        shard.turn = turn_of(shard.evaluation, shard.queue, shard.priority)
-    transaction.on_commit(partial(_announce, Shard.objects.bulk_create(shards)))
+def _queue(shards: Sequence[Shard]) -> None:
+    for first in range(0, len(shards), QUEUED_AT_ONCE):
+        give_turns(batch := shards[first : first + QUEUED_AT_ONCE])
+        Shard.objects.bulk_create(batch)
+    transaction.on_commit(partial(_announce, shards))
 
 
-def _announce(shards: list[Shard]) -> None:
-    for shard in shards:
-        if not broker.announce(shard.id, shard.queue):
-            return
+def _announce(shards: Sequence[Shard]) -> None:
+    for queue in broker.QUEUES:
+        for shard in [shard for shard in shards if shard.queue == queue][:MOST_ANNOUNCED_PER_QUEUE]:
+            if not broker.announce(shard.id, queue):
+                return
