@@ -7,6 +7,7 @@ groups can be worked out from them. A group is shown only if that span then stil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,30 +87,40 @@ class _Span:
         # Whole numbers are many times quicker than fractions, and nearly every weight is 1 or -1.
         scale = new[pivot] if abs(new[pivot]) == 1 else Fraction(1, new[pivot])
         new = {cell: weight * scale for cell, weight in new.items()}
-        changed = {other: _eliminate(row, pivot, new) for other, row in self.rows.items() if pivot in row}
-        changed[pivot] = new
-        secrets = [_eliminate(secret, pivot, new) for secret in self.secrets]
-        if not all(secrets) or any(self.size(row) < self.min_size for row in changed.values()):
+        changed = [row for row in self.rows.values() if pivot in row]
+        # A long row stays large, and copying each to find that out would take most of the time.
+        short = (_without(row, pivot, new) for row in changed if len(row) < len(new) + self.min_size)
+        secrets = [_without(secret, pivot, new) for secret in self.secrets]
+        if not all(secrets) or any(map(self._is_small, chain([new], short))):
             return False
-        self.rows |= changed
+        for row in changed:
+            _eliminate(row, pivot, new)
+        self.rows[pivot] = new
         self.secrets = secrets
         return True
+
+    def _is_small(self, combination: Combination) -> bool:
+        return len(combination) < self.min_size and self.size(combination) < self.min_size
 
     def _pivot(self, combination: Combination) -> int:
         # Taking the largest cell leaves the small ones in rows of their own, where `admit` sees them.
         return max(combination, key=self.cell_sizes.__getitem__)
 
     def _unknown_part(self, combination: Combination) -> Combination:
+        unknown = dict(combination)
         for pivot in self.rows.keys() & combination.keys():
-            combination = _eliminate(combination, pivot, self.rows[pivot])
-        return combination
+            _eliminate(unknown, pivot, self.rows[pivot])
+        return unknown
+
+
+def _without(combination: Combination, pivot: int, row: Combination) -> Combination:
+    return _eliminate(dict(combination), pivot, row) if pivot in combination else combination
 
 
 def _eliminate(combination: Combination, pivot: int, row: Combination) -> Combination:
-    if not (factor := combination.get(pivot)):
-        return combination
-    result = dict(combination)
+    """In place."""
+    factor = combination[pivot]
     for cell, weight in row.items():
-        if rest := result.pop(cell, 0) - factor * weight:
-            result[cell] = rest
-    return result
+        if rest := combination.pop(cell, 0) - factor * weight:
+            combination[cell] = rest
+    return combination

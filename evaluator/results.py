@@ -41,13 +41,12 @@ class Results:
 
     def by_unit(self, key: str, rows: NDArray[np.intp] | None = None) -> Ratio | None:
         """For each speaker, or with no labels each utterance, that has any of those rows."""
-        if not self.protocol.is_ratio(key) or not (ratio := self.protocol.ratio(key, self.tallies)):
-            return None
         chosen = slice(None) if rows is None else rows
-        units = units_of(self.test_set)[chosen]
-        sums, weights = (np.bincount(units, column[chosen]) for column in ratio)
-        is_there = np.bincount(units) > 0
-        return sums[is_there], weights[is_there]
+        tallies = {name: column[chosen] for name, column in self.tallies.items()}
+        if not self.protocol.is_ratio(key) or not (ratio := self.protocol.ratio(key, tallies)):
+            return None
+        _, units = np.unique(units_of(self.test_set)[chosen], return_inverse=True)
+        return np.bincount(units, ratio[0]), np.bincount(units, ratio[1])
 
     def intervals(self, keys: Sequence[str], rows: NDArray[np.intp] | None = None) -> dict[str, Interval]:
         """95%, for those of the metrics that have enough units."""

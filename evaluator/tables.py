@@ -4,7 +4,8 @@ import csv
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import cached_property
 from io import StringIO
 from typing import Any
 
@@ -34,6 +35,7 @@ LATEX_ESCAPES = {
     "–": "--",
     **{letter: f"$\\{name}$" for letter, name in zip("αβγδεθλμπστφωΔΣΩ", GREEK_NAMES.split(), strict=True)},
 }
+_LATEX_TRANSLATION = str.maketrans(LATEX_ESCAPES)
 LATEX_ARROWS = {"lower": r"\,$\downarrow$", "higher": r"\,$\uparrow$", None: ""}
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_LEFT_AS_TEXT = re.compile(
@@ -65,7 +67,7 @@ class ResultTable:
     # What the scores are of: the protocol, the test set and so on.
     source: Mapping[str, Any]
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         keys = dict.fromkeys(["rank", "name", "team", *(key for row in self.rows for key in row.details)])
         return [key for key in keys if key == "name" or any(row.label(key) is not None for row in self.rows)]
@@ -112,7 +114,7 @@ def as_csv(table: ResultTable) -> str:
 def as_json(table: ResultTable) -> str:
     keys = [metric.key for metric in table.columns]
     rows = [
-        asdict(row)
+        vars(row)
         | {
             "metrics": {key: row.metrics.get(key) for key in keys},
             "intervals": {k: v for k, v in row.intervals.items() if k in keys},
@@ -168,7 +170,7 @@ def as_latex(table: ResultTable) -> str:
 
 
 def escape_latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(LATEX_ESCAPES))
+    return " ".join(text.split()).translate(_LATEX_TRANSLATION)
 
 
 def _latex_column(metric: Metric, rows: Sequence[ResultRow]) -> list[str]:
