@@ -6,10 +6,16 @@ from leaderboard.challenges.models import Board, BoardState
 from leaderboard.submissions.models import Evaluation, Submission
 from leaderboard.teams.models import Team
 
+# The states of a board that has all its entries.
+WHOLE = (BoardState.CURRENT, BoardState.SUPERSEDED)
 # The aggregates that everyone can see on a board.
-STANDS_OPENLY = Q(
-    is_standing=True, view__grouping="", view__board__state__in=(BoardState.CURRENT, BoardState.SUPERSEDED)
-) & (Q(view__board__round__revealed=True) | Q(view__split=PUBLIC, view__board__round__blind=False))
+STANDS_OPENLY = Q(is_standing=True, view__grouping="", view__board__state__in=WHOLE) & (
+    Q(view__board__round__revealed=True) | Q(view__split=PUBLIC, view__board__round__blind=False)
+)
+
+
+def title_of(grouping: str) -> str:
+    return grouping.replace("_", " ").replace(",", " × ")
 
 
 class View(models.Model):
@@ -35,7 +41,7 @@ class View(models.Model):
 
     @property
     def grouping_title(self) -> str:
-        return self.grouping.replace("_", " ").replace(",", " × ")
+        return title_of(self.grouping)
 
     @property
     def filters(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from django.utils.translation import gettext, gettext_lazy
 
 from evaluator.testset import PRIVATE, PUBLIC
 from leaderboard.boards.arranging import filters_of
+from leaderboard.boards.models import WHOLE
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.standings import count_standing
 from leaderboard.boards.visibility import visible_metrics
@@ -42,7 +43,19 @@ def query_of(selection: Selection, **changes: str) -> str:
     return "?" + urlencode(parameters_of(selection, **changes))
 
 
-def navigation(selection: Selection) -> dict[str, Any]:
+def tab_context(selection: Selection) -> dict[str, Any]:
+    """What the ranking, the charts and the export page all show."""
+    board = selection.board
+    return {
+        "challenge": board.track.challenge,
+        "track": board.track,
+        "board": board,
+        "selection": selection,
+        "navigation": _navigation(selection),
+    }
+
+
+def _navigation(selection: Selection) -> dict[str, Any]:
     here, board, protocol = selection.view, selection.board, selection.board.track.protocol
     ungrouped = dict.fromkeys(here.filters, "")
 
@@ -73,7 +86,7 @@ def navigation(selection: Selection) -> dict[str, Any]:
                 elsewhere | {"version": str(other.version)},
             )
             for other in selection.versions
-            if other.state in (BoardState.CURRENT, BoardState.SUPERSEDED)
+            if other.state in WHOLE
         ],
         "splits": [
             link(SPLIT_LABELS[view.split], view.split == here.split, ungrouped | {"split": view.split})

@@ -11,7 +11,7 @@ from evaluator.messages import Refusal, quote, quote_first
 from evaluator.protocols.base import Division
 from evaluator.testset import PUBLIC
 from leaderboard.boards.arranging import FILTER_NAMES, filters_of, order_by, sort_keys
-from leaderboard.boards.models import View
+from leaderboard.boards.models import WHOLE, View
 from leaderboard.boards.visibility import Viewer, visible_metrics
 from leaderboard.challenges.lookups import latest_opened, versions_of
 from leaderboard.challenges.models import Board, BoardState, Track
@@ -54,21 +54,20 @@ class Selection:
 
 
 def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selection:
+    def asked(name: str, options: Mapping[str, Option], default: str) -> Option:
+        return choose(name, options, parameters.get(name) or default)
+
     every = versions_of(track)
     boards = [board for board in every if board.state == BoardState.CURRENT]
-    current = _choose(
-        "round", {b.round.slug: b for b in boards}, parameters, latest_opened(boards).round.slug
-    )
-    shown = (BoardState.CURRENT, BoardState.SUPERSEDED, *[BoardState.BUILDING] * viewer.is_organizer)
+    current = asked("round", {b.round.slug: b for b in boards}, latest_opened(boards).round.slug)
+    shown = (*WHOLE, *[BoardState.BUILDING] * viewer.is_organizer)
     versions = [board for board in every if board.round_id == current.round_id]
-    board = _choose(
-        "version", {str(b.version): b for b in versions if b.state in shown}, parameters, str(current.version)
-    )
+    board = asked("version", {str(b.version): b for b in versions if b.state in shown}, str(current.version))
     divisions = {division.key: division for division in track.protocol.divisions}
-    division = _choose("division", divisions, parameters, next(iter(divisions)))
+    division = asked("division", divisions, next(iter(divisions)))
 
     views = list(board.views.all())
-    view = _choose("split", {view.split: view for view in views if not view.grouping}, parameters, PUBLIC)
+    view = asked("split", {view.split: view for view in views if not view.grouping}, PUBLIC)
     if not visible_metrics(viewer, view):
         blind = gettext_noop("This round is blind: its scores are hidden until the organizers reveal them.")
         private = gettext_noop("The private split is hidden until the organizers reveal it.")
@@ -83,12 +82,12 @@ def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selec
     arrangement = {name: parameters[name] for name in ("sort", *FILTER_NAMES) if parameters.get(name)}
     offered = filters_of(track.protocol) if arrangement else {}
     passing = [
-        _choose(name, offered[name].options if name in offered else {}, parameters, "")[1]
+        choose(name, offered[name].options if name in offered else {}, arrangement[name])[1]
         for name in FILTER_NAMES
         if name in arrangement
     ]
     sort = arrangement.get("sort", "rank")
-    _choose("sort", dict.fromkeys(sort_keys(track.protocol, metrics)), {}, sort.removeprefix("-"))
+    choose("sort", dict.fromkeys(sort_keys(track.protocol, metrics)), sort.removeprefix("-"))
     return Selection(
         board,
         view,
@@ -104,8 +103,8 @@ def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selec
     )
 
 
-def _choose(name: str, options: Mapping[str, Option], parameters: Mapping[str, str], default: str) -> Option:
-    if (value := parameters.get(name) or default) not in options:
+def choose(name: str, options: Mapping[str, Option], value: str) -> Option:
+    if value not in options:
         template = gettext_noop("There is no %(name)s %(value)s here. Use one of: %(options)s.")
         raise Refusal(f"unknown_{name}", template, name=name, value=quote(value), options=", ".join(options))
     return options[value]

@@ -17,6 +17,7 @@ from leaderboard.boards.marks import tied_with
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.visibility import why_no_statistics
+from leaderboard.submissions.models import Kind
 
 PAGE_SIZE = 50
 BY_RANK = ("sort_value", "submitted_at", "id")
@@ -59,6 +60,10 @@ class Standing:
     # 0 for an entry that does not stand.
     rank: int = 0
     is_tied: bool = False
+
+    @property
+    def is_run(self) -> bool:
+        return self.kind != Kind.OUTPUTS
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from leaderboard.boards.navigation import query_of
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.standings import Page, Standing
 from leaderboard.boards.visibility import Viewer
-from leaderboard.submissions.models import Kind
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def board_table(
                 is_tied=row.is_tied,
                 declared=[value for _, value in describe_declarations(declarations, row.declarations)],
                 date=row.submitted_at.date().isoformat(),
-                is_run=row.kind != Kind.OUTPUTS,
+                is_run=row.is_run,
                 figures=Profile(**row.profile).brief(gettext) if row.profile else (),
             )
         )

@@ -10,7 +10,7 @@ from django.utils.translation import gettext
 
 from evaluator.messages import Refusal
 from evaluator.published import TABLES, tables_for
-from leaderboard.boards.navigation import navigation, query_of
+from leaderboard.boards.navigation import query_of, tab_context
 from leaderboard.boards.selection import RESERVED_PARAMETERS, Selection, select
 from leaderboard.boards.standings import standings
 from leaderboard.boards.tables import board_table, headings, printed
@@ -65,11 +65,7 @@ def board(request: HttpRequest, selection: Selection) -> HttpResponse:
         ),
         why_no_statistics(viewer, selection.view),
     )
-    context = {
-        "challenge": track.challenge,
-        "track": track,
-        "board": shown,
-        "selection": selection,
+    context = tab_context(selection) | {
         "viewer": viewer,
         "page": page,
         "table": table,
@@ -77,7 +73,6 @@ def board(request: HttpRequest, selection: Selection) -> HttpResponse:
         "versus_leader": f"{reverse('compare')}{query_of(selection)}&entry={page.leader_id}&entry=",
         "no_statistics": obstacle and obstacle.render(gettext),
         "is_organizers_only": not visible_metrics(Viewer(), selection.view),
-        "navigation": navigation(selection),
         "takes_submissions": any(other.round.state == "open" for other in selection.boards),
         "reported": list(map(printed, tables_for(protocol.name))) if track.shows_reported else [],
     }

@@ -10,8 +10,8 @@ from evaluator.messages import Message, gettext_noop, message
 from evaluator.statistics.flips import FEWEST_UNITS
 from evaluator.testset import PUBLIC, SAMPLE
 from leaderboard.accounts.models import User
-from leaderboard.boards.models import STANDS_OPENLY, Aggregate, View
-from leaderboard.challenges.models import BoardState, Challenge
+from leaderboard.boards.models import STANDS_OPENLY, WHOLE, Aggregate, View
+from leaderboard.challenges.models import Challenge
 from leaderboard.submissions.models import ELIGIBLE, Evaluation, Submission, Visibility
 
 
@@ -52,7 +52,7 @@ def visible_metrics(viewer: Viewer, view: View, entry: Submission | None = None)
     if viewer.is_organizer or (is_own and view.split == SAMPLE):
         return [metric.key for metric in metrics]
     is_open = board.round.revealed or (view.split == PUBLIC and not board.round.blind)
-    is_whole = board.state in (BoardState.CURRENT, BoardState.SUPERSEDED)
+    is_whole = board.state in WHOLE
     if view.is_withheld or not is_open or not (is_own or (is_whole and (entry is None or is_listed(entry)))):
         return []
     return [m.key for m in metrics if not m.across_speakers or sees_speaker_statistics(viewer, view)]

@@ -14,7 +14,7 @@ from evaluator.testset import PUBLIC
 from leaderboard.boards.models import Aggregate, View
 from leaderboard.boards.publishing import results_of
 from leaderboard.boards.selection import Selection
-from leaderboard.boards.standings import shown_scores, standing_in
+from leaderboard.boards.standings import BY_RANK, shown_scores, standing_in
 from leaderboard.boards.visibility import Viewer, listed_entries, visible_metrics
 from leaderboard.submissions.models import Evaluation, Submission
 from leaderboard.submissions.outcomes import Outcome
@@ -23,7 +23,7 @@ LEADERS_DRAWN = 5
 
 
 def board_scene(selection: Selection, picture: Picture) -> Scene:
-    view, standing = selection.view, standing_in(selection).order_by("sort_value", "submitted_at", "id")
+    view, standing = selection.view, standing_in(selection).order_by(*BY_RANK)
     if not picture.is_of_field:
         leaders = list(standing.select_related("submission", "evaluation")[:LEADERS_DRAWN])
         return _scene(view, _in_detail(leaders, view, selection.viewer, None))
@@ -58,18 +58,18 @@ def _in_detail(
     aggregates: Sequence[Aggregate], view: View, viewer: Viewer, entry: Submission | None
 ) -> list[Subject]:
     """A group's view has only its own scores to draw."""
-    board, ids, metrics = (
-        view.board,
-        [each.submission_id for each in aggregates],
-        visible_metrics(viewer, view, entry),
-    )
+    board, metrics = view.board, visible_metrics(viewer, view, entry)
+    ids = [each.submission_id for each in aggregates]
     groups: dict[int, dict[str, Any]] = defaultdict(partial(defaultdict, dict))
     conditions: dict[int, dict[str, Any]] = defaultdict(dict)
     if not view.grouping:
         views = {other.id: other for other in board.views.filter(~Q(grouping=""), split=view.split)}
-        found = Aggregate.objects.filter(view__in=views, submission__in=ids).order_by("view__position")
+        # Not by view too, or SQLite reads every team's rows in each.
+        found = Aggregate.objects.filter(evaluation__in=[each.evaluation_id for each in aggregates]).order_by(
+            "view__position"
+        )
         for view_id, submission_id, scores in found.values_list("view", "submission", "scores"):
-            if visible := visible_metrics(viewer, other := views[view_id], entry):
+            if (other := views.get(view_id)) and (visible := visible_metrics(viewer, other, entry)):
                 groups[submission_id][other.grouping][tuple(other.group)] = shown_scores(
                     scores, None, visible
                 )

@@ -8,7 +8,7 @@ from django.views.decorators.cache import never_cache
 from evaluator.charts import Chart, draw
 from evaluator.pictures import PICTURES, Picture
 from evaluator.testset import PUBLIC
-from leaderboard.boards.navigation import navigation
+from leaderboard.boards.navigation import tab_context
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.views import on_a_board
 from leaderboard.charts.subjects import board_scene, entry_scene
@@ -17,14 +17,11 @@ from leaderboard.submissions.finding import find_result
 
 @on_a_board
 def page(request: HttpRequest, selection: Selection) -> HttpResponse:
-    track, of_leaders = selection.board.track, board_scene(selection, PICTURES["speakers"])
+    of_leaders = board_scene(selection, PICTURES["speakers"])
     pictures = [
         p for p in PICTURES.values() if p.make(board_scene(selection, p) if p.is_of_field else of_leaders)
     ]
-    context = {"challenge": track.challenge, "track": track, "board": selection.board, "selection": selection}
-    return render(
-        request, "charts/page.html", context | {"pictures": pictures, "navigation": navigation(selection)}
-    )
+    return render(request, "charts/page.html", tab_context(selection) | {"pictures": pictures})
 
 
 @never_cache

@@ -8,14 +8,14 @@ from django.utils.translation import gettext_noop
 
 from evaluator.basis import Basis, require_alike
 from evaluator.comparing import Comparison, compare_results
-from evaluator.groups import Grouping
-from evaluator.messages import Refusal, quote, quote_first
+from evaluator.groups import Group, Grouping
+from evaluator.messages import Refusal, quote_first
 from evaluator.protocols.base import Metric
 from evaluator.results import Results
 from evaluator.testset import PUBLIC
 from leaderboard.accounts.models import User
 from leaderboard.boards.models import View
-from leaderboard.boards.publishing import results_of
+from leaderboard.boards.selection import choose
 from leaderboard.boards.visibility import Viewer, sees_speaker_statistics, why_no_statistics
 from leaderboard.refusals import Forbidden
 from leaderboard.submissions.finding import find_result
@@ -56,15 +56,10 @@ def compare_entries(
         for k in part_a.scores
         if None not in (part_a.scores[k], part_b.scores.get(k)) and protocol.is_ratio(k)
     ]
-    if key not in shared:
-        template = gettext_noop("There is no %(name)s %(value)s here. Use one of: %(options)s.")
-        raise Refusal("unknown_metric", template, name="metric", value=quote(key), options=", ".join(shared))
+    choose("metric", dict.fromkeys(shared), key)
     require_alike(_basis(a, key), _basis(b, key), *names)
 
-    seen_a, seen_b = (
-        {(p.view.grouping, tuple(p.view.group), p.view.size) for p in o.parts if p.view.split == split}
-        for o in outcomes
-    )
+    seen = _groups_seen(a, split) & _groups_seen(b, split)
     groupings = [
         g for g in a.submission.track.groupings if is_cut_alike and not group and g.name in a.groups(split)
     ]
@@ -72,7 +67,7 @@ def compare_entries(
         _results(a, part_a.view, key), _results(b, part_b.view, key), a.describe([key])[0], groupings
     )
     shares = {
-        name: [share for share in found if (name, share.group, share.utterances) in seen_a & seen_b]
+        name: [share for share in found if (name, share.group, share.utterances) in seen]
         for name, found in comparison.shares.items()
     }
     comparison = replace(comparison, shares={name: found for name, found in shares.items() if found})
@@ -89,10 +84,13 @@ def _basis(outcome: Outcome, key: str = "") -> Basis:
     )
 
 
+def _groups_seen(outcome: Outcome, split: str) -> set[tuple[str, Group, int]]:
+    views = (part.view for part in outcome.parts if part.view.split == split)
+    return {(view.grouping, tuple(view.group), view.size) for view in views}
+
+
 def _results(outcome: Outcome, view: View, key: str) -> Results:
-    results = results_of(outcome.evaluation_of(view.split), outcome.evaluation.board, key).of_split(
-        view.split
-    )
+    results = outcome.results_on(view.split, key)
     if not view.grouping:
         return results
     partition = Grouping.named(view.grouping, outcome.submission.track.bins).partition(results.test_set)

@@ -7,6 +7,7 @@ from django.views.decorators.cache import never_cache
 
 from evaluator.comparing import P_VALUE, Comparison, Share
 from evaluator.messages import Refusal
+from leaderboard.boards.models import title_of
 from leaderboard.comparisons.comparing import compare_entries
 from leaderboard.pages import ids_in
 from leaderboard.refusals import status_of
@@ -36,10 +37,7 @@ def compare(request: HttpRequest) -> HttpResponse:
         "scale": _scale(found),
         "p": P_VALUE.format(test.p if test else None),
         "t_test_p": P_VALUE.format(found.paired_t.p if found.paired_t else None),
-        "groupings": [
-            (name.replace("_", " ").replace(",", " × "), _rows(found, shares))
-            for name, shares in found.shares.items()
-        ],
+        "groupings": [(title_of(name), _rows(found, shares)) for name, shares in found.shares.items()],
     }
     return render(request, "comparisons/compare.html", context)
 

@@ -10,7 +10,7 @@ from evaluator.tables import FORMATS, ResultRow, ResultTable, choose_columns, de
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.standings import Standing, read_standings, standings
 from leaderboard.pages import ids_in, words_in
-from leaderboard.submissions.models import Kind, Submission
+from leaderboard.submissions.models import Submission
 
 EVERY_ROW = 10**6
 
@@ -78,7 +78,7 @@ def table_for(selection: Selection, query: QueryDict) -> ResultTable:
 
 def _row(row: Standing, protocol: AnyProtocol, is_disqualified: bool) -> ResultRow:
     remarks = {
-        "run by the service": row.kind != Kind.OUTPUTS,
+        "run by the service": row.is_run,
         "demoted": row.is_demoted,
         "disqualified": is_disqualified,
     }

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from leaderboard.boards.navigation import navigation
+from leaderboard.boards.navigation import tab_context
 from leaderboard.boards.selection import Selection
 from leaderboard.boards.standings import standings
 from leaderboard.boards.views import on_a_board
@@ -22,12 +22,7 @@ def page(request: HttpRequest, selection: Selection) -> HttpResponse:
         for place, row in enumerate(found.rows)
         if place < ROWS_OFFERED or row.submission_id in ticked or selection.viewer.owns(row.team_id)
     ]
-    context = {
-        "challenge": board.track.challenge,
-        "track": board.track,
-        "board": board,
-        "selection": selection,
-        "navigation": navigation(selection),
+    context = tab_context(selection) | {
         "rows": [
             (row, ranked.format(row.scores.get(ranked.key)))
             for row in [*offered, *exporting.own_other_entries(selection)]

@@ -10,8 +10,10 @@ from evaluator.checkpoints.missing_video import CONDITIONS
 from evaluator.checkpoints.profile import Figure, Profile
 from evaluator.messages import Message, message
 from evaluator.protocols.base import Metric, Scores
+from evaluator.results import Results
 from evaluator.testset import PRIVATE, PUBLIC
 from leaderboard.boards.models import View
+from leaderboard.boards.publishing import results_of
 from leaderboard.boards.standings import shown_scores
 from leaderboard.boards.visibility import Viewer, sees_inner_workings, visible_metrics
 from leaderboard.submissions.endings import HIDDEN_FAILURE
@@ -75,6 +77,10 @@ class Outcome:
 
     def evaluation_of(self, split: str) -> Evaluation:
         return next(each for each in self.evaluations if each.is_ranked and each.split in ("", split))
+
+    def results_on(self, split: str, key: str = "") -> Results:
+        """Per utterance, whatever the viewer may see. With a key, only of that metric's stage."""
+        return results_of(self.evaluation_of(split), self.evaluation.board, key).of_split(split)
 
     def groups(self, split: str = PUBLIC) -> dict[str, list[Part]]:
         by_grouping: dict[str, list[Part]] = {}
