@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,18 +14,8 @@ from django.utils.translation import gettext_noop
 from filelock import FileLock
 
 from evaluator.messages import Refusal
+from leaderboard.addresses import check_addresses
 from leaderboard.refusals import Unavailable
-
-_USER, _HOST = r"([^/?#]*@)?", r"(\[[^/]+\]|[^/?#:@,]*)(:\d+)?"
-# What each library can read, and an example.
-ADDRESSES = {
-    "DATABASE_URL": (
-        rf"postgres(ql)?://{_USER}{_HOST}(,{_HOST})*/[^?#@]+(\?.*)?",
-        "postgres://USER:PASSWORD@HOST:5432/DATABASE",
-    ),
-    "REDIS_URL": (rf"rediss?://{_USER}{_HOST}(/\d*)?([?&]ssl_[^&]+)*", "redis://:PASSWORD@HOST:6379/0"),
-    "AWS_ENDPOINT_URL": (rf"https?://{_HOST}(/.*)?", "https://HOST"),
-}
 
 
 def load_django() -> None:
@@ -48,14 +37,6 @@ def load_django() -> None:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def check_addresses() -> None:
-    """The libraries' own errors would show a password."""
-    for variable, (form, example) in ADDRESSES.items():
-        if (address := os.environ.get(variable)) and not re.fullmatch(form, address):
-            template = "%(name)s must look like %(example)s, with any / ? or # in a password percent-encoded."
-            raise Refusal("bad_setting", template, name=variable, example=example)
 
 
 def prepare() -> None:

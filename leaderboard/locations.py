@@ -7,6 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from evaluator.messages import Refusal
+
 PACKAGE = Path(__file__).resolve().parent
 
 
@@ -18,6 +20,11 @@ def shipped(folder: str) -> Path:
 def data_folder() -> Path:
     folder = Path(os.environ.get("AVBOARD_DATA_DIR") or user_data_path("avboard")).expanduser().resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.geteuid() == 0 and (files := folder / "files").exists() and (owner := files.stat().st_uid):
+        template = (
+            "The service could not read what root writes in %(path)s. Run it with: sudo -u '#%(owner)s'"
+        )
+        raise Refusal("data_folder", template, path=str(folder), owner=str(owner))
     return folder
 
 

@@ -18,7 +18,7 @@ from leaderboard.backups.snapshots import (
     files_of,
     latest_snapshot,
     open_snapshot,
-    refusing_disk_faults,
+    refusing_faults,
 )
 from leaderboard.challenges.architectures import ARCHITECTURES
 from leaderboard.challenges.models import Challenge
@@ -30,7 +30,7 @@ from leaderboard.files.ownership import TEST_SETS, belongs_to_another, take_stor
 from leaderboard.installation import reach_database, sole_migrator
 
 
-@refusing_disk_faults()
+@refusing_faults()
 def restore_backup(given: Path, takes_over: bool, advance: Advance) -> Summary:
     path = _find_snapshot(given)
     with open_snapshot(path) as (snapshot, about), sole_migrator() as executor:
@@ -52,7 +52,7 @@ def restore_backup(given: Path, takes_over: bool, advance: Advance) -> Summary:
     return summary
 
 
-@refusing_disk_faults()
+@refusing_faults()
 def mend_files(given: Path, takes_over: bool, advance: Advance) -> Summary:
     """Puts back the files that are absent or damaged, except those that were deleted on purpose."""
     reach_database()

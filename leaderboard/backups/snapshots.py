@@ -11,6 +11,7 @@ from zlib import error as ZlibError
 
 from evaluator.messages import Refusal, quote
 from leaderboard.files.disk import DiskStorage
+from leaderboard.refusals import OUTAGES
 
 FILES, SNAPSHOTS, ABOUT = "files", "snapshots", "about.json"
 
@@ -47,10 +48,13 @@ def open_snapshot(path: Path) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
 
 
 @contextmanager
-def refusing_disk_faults() -> Iterator[None]:
+def refusing_faults() -> Iterator[None]:
+    template = "%(cause)s. Nothing was lost: mend that and run the command again."
     try:
         yield
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        template = "%(cause)s. Nothing was lost: mend that and run the command again."
         raise Refusal("disk", template, cause=f"{error.strerror or error}{place}") from None
+    except OUTAGES as error:
+        cause = str(error).partition("\n")[0]
+        raise Refusal("database", template, cause=f"The database failed: {cause}") from None

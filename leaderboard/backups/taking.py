@@ -27,7 +27,7 @@ from leaderboard.backups.snapshots import (
     files_of,
     latest_snapshot,
     open_snapshot,
-    refusing_disk_faults,
+    refusing_faults,
 )
 from leaderboard.challenges.architectures import ARCHITECTURES
 from leaderboard.challenges.testsets import files_of_test_set, stored_name
@@ -40,7 +40,7 @@ from leaderboard.installation import migrator, reach_database
 SECONDS_BETWEEN_RENEWALS = 60
 
 
-@refusing_disk_faults()
+@refusing_faults()
 def take_backup(folder: Path, advance: Advance) -> Summary:
     """It does not migrate first, so it also serves as the step before an upgrade."""
     reach_database()

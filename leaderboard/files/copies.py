@@ -28,7 +28,9 @@ Advance = Callable[[int, int], object]
 
 class Damaged(SetupFault):
     def __init__(self, name: str) -> None:
-        template = gettext_noop("The stored file %(name)s is damaged. Run: avboard restore --files-only")
+        template = gettext_noop(
+            "The stored file %(name)s is damaged. Run: avboard restore --files-only BACKUP"
+        )
         super().__init__("damaged_file", template, name=name)
 
 

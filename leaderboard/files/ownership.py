@@ -38,7 +38,9 @@ def require_own_storage() -> None:
     if belongs_to_another():
         cause = "The stored files belong to another database. A new one needs a new data folder or bucket."
     else:
-        cause = "This database's files are not here. If they are lost, run: avboard restore --files-only"
+        cause = (
+            "This database's files are not here. If they are lost, run: avboard restore --files-only BACKUP"
+        )
     raise Refusal(
         "wrong_storage",
         "Check that DATABASE_URL, AVBOARD_BUCKET and AVBOARD_DATA_DIR are as the service has them. %(cause)s",

@@ -98,10 +98,15 @@ def test_the_doctor_gives_a_remedy_for_each_fault(old):
         EMAIL_URL=f"smtp://{closed}",
         AVBOARD_PUBLIC_URL="https://board.example.org",
         AVBOARD_MIN_FREE_MB="1000000000",
+        AVBOARD_BUCKET="avboard",
+        AWS_ENDPOINT_URL=f"http://{closed}",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_PROFILE="absent",
     )
     remedies = {
         "Database": "DATABASE_URL",
         "Broker": "REDIS_URL",
+        "Storage": "AVBOARD_BUCKET",
         "Mail": "EMAIL_URL",
         "Disk": "AVBOARD_MIN_FREE_MB",
     }

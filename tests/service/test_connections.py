@@ -1,14 +1,19 @@
-"""The addresses of the database and the broker, and what the libraries would make of them."""
+"""How an installation is reached: its addresses, its database and its data folder."""
 
+import os
 import runpy
 import ssl
+from unittest.mock import Mock
 
 import pytest
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 
 from evaluator.messages import Refusal
 from leaderboard import broker
-from leaderboard.installation import check_addresses, migrator
+from leaderboard.addresses import check_addresses
+from leaderboard.backups.taking import take_backup
+from leaderboard.installation import migrator
+from leaderboard.locations import data_folder
 
 
 @pytest.mark.parametrize(
@@ -52,6 +57,24 @@ def test_a_database_in_which_no_table_can_be_made_is_refused(db):
         cursor.execute("SET LOCAL search_path = nowhere")
         with pytest.raises(Refusal, match="createdb"):
             migrator()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="It needs root")
+def test_root_keeps_out_of_an_ordinary_users_installation(tmp_path, monkeypatch):
+    monkeypatch.setenv("AVBOARD_DATA_DIR", str(tmp_path))
+    (data_folder() / "files").mkdir()
+    data_folder()
+    os.chown(tmp_path / "files", 10001, 10001)
+    with pytest.raises(Refusal, match="sudo -u '#10001'"):
+        data_folder()
+
+
+def test_a_backup_that_loses_its_database_says_so_in_a_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "leaderboard.backups.taking.reach_database", Mock(side_effect=OperationalError("gone"))
+    )
+    with pytest.raises(Refusal, match=r"^The database failed: gone\. Nothing was lost"):
+        take_backup(tmp_path, print)
 
 
 def test_a_certificate_is_checked_and_another_applications_broker_is_ignored(settings, monkeypatch):

@@ -12,7 +12,7 @@ def examine() -> list[Finding]:
 
     for subject, check in checks.OF_THE_MACHINE.items():
         findings += findings_of(subject, check)
-    if all(finding.level == "ok" for finding in findings if finding.subject == "Database"):
+    if all(finding.level == "ok" for finding in findings if finding.subject in ("Database", "Storage")):
         for subject, check in checks.OF_THE_INSTALLATION.items():
             findings += findings_of(subject, check)
     return findings

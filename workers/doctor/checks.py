@@ -24,6 +24,7 @@ from leaderboard.files.keeping import names_in_use
 from leaderboard.files.models import Hold
 from leaderboard.files.ownership import TEST_SETS, require_own_storage
 from leaderboard.installation import migrator, reach_database
+from leaderboard.refusals import Unavailable
 from leaderboard.submissions.fleet import REAPER, live_workers
 from leaderboard.submissions.models import Fault, Shard, Status, Submission
 from leaderboard.uploads.incoming import free_bytes
@@ -70,11 +71,17 @@ def _disk() -> Verdicts:
 
 
 def _storage() -> Verdicts:
-    name = default_storage.save(f"incoming/doctor-{uuid4().hex}", ContentFile(b"avboard"))
-    with default_storage.open(name) as file:
-        read = file.read()
-    default_storage.delete(name)
     place = f"The bucket {settings.BUCKET}" if settings.BUCKET else "The data folder"
+    try:
+        name = default_storage.save(f"incoming/doctor-{uuid4().hex}", ContentFile(b"avboard"))
+        with default_storage.open(name) as file:
+            read = file.read()
+        default_storage.delete(name)
+        stored_under("incoming")
+    except Unavailable as error:
+        remedy = "Check AVBOARD_BUCKET and the AWS_ variables. The key must get, put, delete and list."
+        yield "error", f"{place} failed ({error.__cause__}). {remedy}"
+        return
     yield ("ok", f"{place} takes files.") if read == b"avboard" else ("error", f"{place} changed a file.")
 
 
@@ -99,7 +106,7 @@ def _stored_files() -> Verdicts:
     for sha256 in set(Board.objects.values_list("test_set__sha256", flat=True)):
         absent |= files_of_test_set(sha256).keys() - set(stored_under(f"{TEST_SETS}/{sha256}"))
     if absent:
-        remedy = "Run: avboard restore --files-only"
+        remedy = "Run: avboard restore --files-only BACKUP"
         yield "error", f"Some are absent ({len(absent):,}), such as {min(absent)}. {remedy}"
     else:
         yield "ok", f"Every test set is there, and the {len(named):,} uploads and outputs."

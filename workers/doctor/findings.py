@@ -22,7 +22,6 @@ def findings_of(subject: str, check: Callable[[], Verdicts]) -> Iterator[Finding
         for level, detail in check():
             yield Finding(subject, level, detail)
     except Refusal as refusal:
-        cause = f" ({refusal.__cause__})" if refusal.__cause__ else ""
-        yield Finding(subject, "error", f"{refusal.message}{cause}")
+        yield Finding(subject, "error", str(refusal))
     except Exception as error:
         yield Finding(subject, "error", f"{type(error).__name__}: {error}")
