@@ -67,6 +67,7 @@ services:
     deploy:
       replicas: ${GPU_WORKERS_ON_CPU:-1}
 
+  # NVIDIA's toolkit covers part of /proc, which keeps bubblewrap from starting. It then runs only judges.
   worker-gpu:
     <<: *runs-bundles
     profiles: [gpu]
