@@ -3,9 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from math import isnan
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +19,7 @@ from evaluator.testset import TestSet
 NO_VALUE = "(none)"
 MOST_VALUES_UNBINNED = 6
 Group = tuple[str, ...]
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,16 @@ class Grouping:
                     field=quote(name),
                     fields=quote_first(test_set.group_fields) or "–",
                 )
+        for name, labels in zip(self.fields, zip(*self.partition(test_set).groups, strict=True), strict=True):
+            spellings: dict[str, str] = {}
+            for label in labels:
+                if (first := spellings.setdefault(label.casefold(), label)) != label:
+                    template = gettext_noop(
+                        "%(field)s has the values %(values)s, which differ only in letter case. "
+                        "Spell them alike, or rename one if they are two groups."
+                    )
+                    values = quote_first([first, label])
+                    raise Refusal("alike_groups", template, field=quote(name), values=values)
 
     def partition(self, test_set: TestSet) -> Partition:
         if (
@@ -93,7 +106,7 @@ class Grouping:
                 for value in values
             ]
         else:
-            labels = [value if type(value) is str else _as_label(value) for value in values]
+            labels = _as_labels(values)
             ordered = sorted(set(labels), key=_natural_order)
         return labels, {label: place for place, label in enumerate(ordered)}
 
@@ -108,32 +121,47 @@ def usual_bins(names: Sequence[str], test_set: TestSet) -> dict[str, list[float]
     if "overlap" not in usual_groups(names, test_set):
         return {}
     values = set(test_set.column("overlap")) - {None}
-    if len(values) <= MOST_VALUES_UNBINNED or any(isinstance(value, str) for value in values):
+    if len(values) <= MOST_VALUES_UNBINNED or any(
+        type(v) is str and not _NUMBER.fullmatch(v) for v in values
+    ):
         return {}
-    return {"overlap": [25, 50, 75] if max(values) > 1 else [0.25, 0.5, 0.75]}
+    return {"overlap": [25, 50, 75] if max(map(float, values)) > 1 else [0.25, 0.5, 0.75]}
+
+
+def _as_labels(values: Sequence[Any]) -> list[str]:
+    """Text joins the number or boolean that it spells. Among texts alone, "06" and "6" stay apart."""
+    texts = {value for value in set(values) if type(value) is str}
+    of_others = {_as_label(value) for value in values if type(value) is not str}
+
+    def label_of(text: str) -> str:
+        if (typed := _as_label(float(text)) if _NUMBER.fullmatch(text) else text.lower()) in of_others:
+            return typed
+        return text.removesuffix(".0") if text.removesuffix(".0") in texts else text
+
+    of_texts = {text: label_of(text) for text in texts}
+    return [of_texts[value] if type(value) is str else _as_label(value) for value in values]
 
 
 def _as_label(value: object) -> str:
     if value is None:
         return NO_VALUE
-    # pandas writes 2.0 for 2 as soon as a column has a gap.
-    return str(value).lower().removesuffix(".0")
+    # pandas writes 2.0 for 2 as soon as a column has a gap, and NumPy rounds -0.2 to -0.0.
+    label = str(value).lower().removesuffix(".0")
+    return "0" if label == "-0" else label
 
 
 def _number(name: str, value: Any) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        raise Refusal(
-            "bins_need_numbers",
-            gettext_noop("%(field)s has the value %(value)s, but bins need numbers. Remove its bins."),
-            field=quote(name),
-            value=quote(value),
-        ) from None
+    with suppress(ValueError):
+        if not isnan(number := float(value)):
+            return number
+    template = gettext_noop(
+        "%(field)s has the value %(value)s, but bins need numbers. Give a number or null, or remove its bins."
+    )
+    raise Refusal("bins_need_numbers", template, field=quote(name), value=quote(value))
 
 
 def _natural_order(label: str) -> tuple[bool, float, list[str | float], str]:
-    number = float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else float("inf")
+    number = float(label) if _NUMBER.fullmatch(label) else float("inf")
     pieces = re.split(r"(\d+)", label.casefold())
     words = [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
     return label == NO_VALUE, number, words, label

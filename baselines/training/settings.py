@@ -78,6 +78,6 @@ def _parsed(value: str, is_text: bool) -> Any:
     """A path such as 2027-01-02 stays text."""
     try:
         parsed = tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (RecursionError, ValueError):
         return value
     return value if is_text and not isinstance(parsed, str) else parsed

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from evaluator.messages import Refusal, gettext_noop, quote
 from evaluator.readers.toml import Table, fault_in, invalid, read_toml
 
 FILE_NAME = "bundle.toml"
@@ -79,9 +80,10 @@ class BundleSettings(Table):
 
 
 def read_settings(folder: Path) -> BundleSettings:
-    path = folder / FILE_NAME
-    return (
-        read_toml(path, FILE_NAME, BundleSettings, fault_in(FILE_NAME))
-        if path.is_file()
-        else BundleSettings()
-    )
+    if (path := folder / FILE_NAME).is_file():
+        return read_toml(path, FILE_NAME, BundleSettings, fault_in(FILE_NAME))
+    # Notepad adds ".txt", and Windows and macOS overlook letter case.
+    for misnamed in (p.name for p in folder.iterdir() if p.name.lower().removesuffix(".txt") == FILE_NAME):
+        template = gettext_noop("The settings in %(file)s would not be read. Name it bundle.toml.")
+        raise Refusal("bad_settings", template, file=quote(misnamed))
+    return BundleSettings()

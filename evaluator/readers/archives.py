@@ -70,8 +70,15 @@ def is_tar(head: bytes) -> bool:
     return head[257:263] in (b"ustar\0", b"ustar ")
 
 
-def decompressed(file: IO[bytes], head: bytes) -> IO[bytes] | None:
+def head_of(file: IO[bytes]) -> bytes:
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    return head
+
+
+def decompressed(file: IO[bytes]) -> IO[bytes] | None:
     """A stream of the file's content, if it is compressed with gzip, bzip2 or xz."""
+    head = head_of(file)
     return next((opener(file) for start, opener in DECOMPRESSORS.items() if re.match(start, head)), None)
 
 
@@ -148,14 +155,10 @@ def file_member(path: Path, name: str) -> Member:
 
 def stream_members(file: IO[bytes], name: str, limits: Limits) -> Iterator[Member] | None:
     """Of a zip or any tar, to be read in order. None for another kind of file."""
-    head = file.read(HEAD_BYTES)
-    file.seek(0)
-    if stream := decompressed(file, head):
-        file, head = stream, stream.read(HEAD_BYTES)
-        file.seek(0)
-    elif is_zip(head):
+    if is_zip(head_of(file)):
         return zip_members(open_zip(file, name, limits), name)
-    return tar_members(file, name) if is_tar(head) else None
+    file = decompressed(file) or file
+    return tar_members(file, name) if is_tar(head_of(file)) else None
 
 
 def _blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
@@ -220,6 +223,10 @@ def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
             yield Member(FOLDER, 0)
         else:
             yield Member(entry.name, 0, is_plain=False)
+    # tarfile ends quietly at a cut or damaged header, but a whole tar ends in zeros. Reading past them
+    # also verifies a compressed one's checksum.
+    if not (ending := file.read(MEGABYTE)) or any(ending):
+        raise damaged(name)
 
 
 def leaves_folder(name: str, path: str) -> Refusal:

@@ -24,6 +24,9 @@ LONGEST_SECONDS_WITHOUT_REFERENCE = 600
 # Enough for 192 kHz stereo, or eight channels at 48 kHz.
 MOST_SAMPLES_A_SECOND = 384_000
 MOST_BYTES_A_SECOND = 4 * MOST_SAMPLES_A_SECOND
+# Speech shrinks about 10 times at most, as 16-bit values in two equal channels of float64.
+MOST_SHRINKAGE = 30
+BYTES_AT_ANY_SHRINKAGE = 256 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -38,24 +41,20 @@ def open_audio(path: Path, name: str, limits: Limits, scratch: Path) -> Iterator
     if path.is_dir():
         yield AudioUpload(name, list(archives.screened(archives.folder_members(path), name, limits)))
         return
-    limits.check_upload(path.stat().st_size, takes_audio=True)
+    limits.check_upload(size := path.stat().st_size, takes_audio=True)
     with path.open("rb") as file, archives.refusing_damage(name):
-        head = file.read(archives.HEAD_BYTES)
-        file.seek(0)
-        if stream := archives.decompressed(file, head):
-            if not (path := scratch / "unpacked.tar").exists():
-                _unpack(stream, path, name, limits)
-        elif not (archives.is_zip(head) or archives.is_tar(head)):
-            raise _not_an_archive(name, is_empty=not head)
+        if (stream := archives.decompressed(file)) and not (path := scratch / "unpacked.tar").exists():
+            if not archives.is_tar(archives.head_of(stream)):
+                raise _not_an_archive(name, is_empty=False)
+            members = archives.screened(archives.tar_members(stream, name), name, limits)
+            _unpack(_in_proportion(members, size, name), stream, path)
 
     with path.open("rb") as file:
-        shared = cast(IO[bytes], _PositionalFile(file.fileno()))
         with archives.refusing_damage(name):
-            if archives.is_zip(head):
-                members = archives.zip_members(archives.open_zip(shared, name, limits), name)
-            else:
-                members = archives.tar_members(shared, name)
-            upload = AudioUpload(name, list(archives.screened(members, name, limits)))
+            found = archives.stream_members(cast(IO[bytes], _PositionalFile(file.fileno())), name, limits)
+            if found is None and not stream:
+                raise _not_an_archive(name, is_empty=not size)
+            upload = AudioUpload(name, list(archives.screened(found or (), name, limits)))
         yield upload
 
 
@@ -86,12 +85,25 @@ def _not_an_archive(name: str, is_empty: bool) -> Refusal:
     return Refusal("not_an_archive", template, file=quote(name))
 
 
-def _unpack(stream: IO[bytes], target: Path, name: str, limits: Limits) -> None:
+def _in_proportion(members: Iterable[Member], packed_size: int, name: str) -> Iterator[Member]:
+    """Lengths are checked only after unpacking, so a small upload must not be able to fill the disk first."""
+    size = 0
+    for member in members:
+        size += member.size
+        if size > max(BYTES_AT_ANY_SHRINKAGE, MOST_SHRINKAGE * packed_size):
+            template = gettext_noop(
+                "%(file)s unpacks to over %(times)s times its size, which speech never does. "
+                "Check that your outputs are not silent, or send a zip."
+            )
+            raise Refusal("too_large", template, file=quote(name), times=MOST_SHRINKAGE)
+        yield member
+
+
+def _unpack(members: Iterable[Member], stream: IO[bytes], target: Path) -> None:
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=target.parent) as partial:
         with tarfile.TarFile(fileobj=partial, mode="w", format=tarfile.GNU_FORMAT) as plain:
-            _copy(archives.screened(archives.tar_members(stream, name), name, limits), stream, plain)
-        stream.read(MEGABYTE)  # The checksum is at the end, after the padding.
+            _copy(members, stream, plain)
         partial.flush()
         with suppress(FileExistsError):
             target.hardlink_to(partial.name)

@@ -67,7 +67,7 @@ class IdIndex:
 
     @cached_property
     def _by_folded_stem(self) -> dict[str, int]:
-        return self._unambiguous(_fold)
+        return self._unambiguous(str.lower if "".join(self._stems).isascii() else _fold)
 
     def _unambiguous(self, spell: Callable[[str], str]) -> dict[str, int]:
         keys = list(map(spell, self._stems))

@@ -1,7 +1,10 @@
 """Reads `manifest.jsonl`, and refuses a faulty one with its line number."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,6 +15,11 @@ from evaluator.readers.text import decode
 from evaluator.testset import MANIFEST_NAME, MEDIA_FIELDS, SPLITS, TestSet, Utterance
 
 KNOWN_FIELDS = frozenset(("id", "speaker", "text", "language", "split", *MEDIA_FIELDS))
+SCENE_FIELDS = ("scenario", "near_speakers", "overlap")
+# Composing takes quadratic time on absurd text.
+LONGEST_COMPOSED = 1000
+# Strings are matched to be kept.
+_NOT_NUMBER = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|NaN|-?Infinity')
 
 
 def _raise(refusal: Refusal) -> None:
@@ -47,7 +55,7 @@ def parse_manifest(
 ) -> TestSet:
     utterances: list[Utterance] = []
     line_of_id: dict[str, int] = {}
-    for number, line in enumerate(decode(data, name).text.split("\n"), 1):
+    for number, line in enumerate(with_nulls(decode(data, name).text).split("\n"), 1):
         if not line or line.isspace():
             continue
         try:
@@ -80,6 +88,13 @@ def parse_manifest(
     return TestSet(utterances)
 
 
+def with_nulls(json: str) -> str:
+    """Python's json writes NaN or Infinity for a gap in a column, or the SIR of a clip with no interferer."""
+    if "NaN" not in json and "Infinity" not in json:
+        return json
+    return _NOT_NUMBER.sub(lambda match: match[1] or "null", json)
+
+
 def _refuse_line(name: str, number: int, fault: Message) -> Refusal:
     template = gettext_noop("%(path)s, line %(line)s: %(fault)s")
     return Refusal("manifest_fault", template, path=name, line=str(number), fault=fault)
@@ -96,10 +111,16 @@ def _parse_line(line: str, required: Sequence[str]) -> Utterance:
 
     utterance = {}
     for field, value in record.items():
-        if type(value) is str and (field == "text" or (field in ("id", "speaker") and _is_clean(value))):
+        # A short cut past `_clean`, for what nearly every line has.
+        if type(value) is str and (
+            field == "text"
+            or ((field == "id" or (field == "speaker" and value.isascii())) and _is_clean(value))
+        ):
             utterance[field] = value
         elif value is not None:
-            field = folded if (folded := field.strip().lower()) in KNOWN_FIELDS else field
+            if (field := _field_name(written := field)) != written and field in record:
+                template = gettext_noop("%(field)s is also there as %(other)s. Keep one of them.")
+                raise Refusal("repeated_field", template, field=quote(field), other=quote(written))
             if (value := _clean(field, value)) != "" or field == "text":
                 utterance[field] = value
     for field in ("id", *required):
@@ -111,6 +132,17 @@ def _parse_line(line: str, required: Sequence[str]) -> Utterance:
 
 def _is_clean(label: str) -> bool:
     return label.isprintable() and label.strip() == label != ""
+
+
+@lru_cache(maxsize=256)
+def _field_name(written: str) -> str:
+    name = _composed(written.strip())
+    return name.lower() if name.lower() in (*KNOWN_FIELDS, *SCENE_FIELDS) else name
+
+
+def _composed(label: str) -> str:
+    """macOS spells "é" in two characters, which would make a second speaker or group."""
+    return unicodedata.normalize("NFC", label) if len(label) <= LONGEST_COMPOSED else label
 
 
 def _clean(field: str, value: Any) -> Any:
@@ -132,10 +164,12 @@ def _clean(field: str, value: Any) -> Any:
     if field == "split" and value and (value := value.lower()) not in SPLITS:
         template = gettext_noop('"split" is %(value)s. Use "public", "private" or "sample".')
         raise Refusal("bad_split", template, value=quote(value))
-    if field in MEDIA_FIELDS and _leaves_folder(value):
+    if field not in MEDIA_FIELDS:
+        return value if field in ("id", "text") else _composed(value)
+    if _leaves_folder(value):
         template = gettext_noop("the path %(path)s leaves the test set. Make it relative to the manifest.")
         raise Refusal("bad_path", template, path=quote(value))
-    return value
+    return value.replace("\\", "/")
 
 
 def _leaves_folder(path: str) -> bool:

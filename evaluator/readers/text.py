@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from math import inf
 from evaluator.messages import Message, Refusal, gettext_noop, message, quote
 
 LEGACY_ENCODINGS = {"utf_16": "UTF-16", "gb18030": "GB18030", "cp1252": "cp1252"}
+# As it is, or as JSON escapes it.
+_TERMINAL_COLOUR = re.compile(r"(?:\x1b|\\u001[bB])\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ def decode_together(files: Mapping[str, bytes], name: str) -> tuple[dict[str, st
         alone = decode(files[path], path)
         texts[path], notices = alone.text.replace("\n", " "), notices or alone.notices
     return texts, notices
+
+
+def without_colours(text: str) -> str:
+    return _TERMINAL_COLOUR.sub("", text) if "\x1b" in text or "\\" in text else text
+
+
+def other_format(name: str) -> Refusal:
+    template = gettext_noop(
+        "%(file)s is in a format that is not read. Send plain text, CSV, JSON or .xlsx, "
+        "as it is or in one zip or tar."
+    )
+    return Refusal("unreadable", template, file=quote(name))
 
 
 def not_text(name: str) -> Refusal:

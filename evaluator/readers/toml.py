@@ -1,6 +1,7 @@
 """Reads a settings file into its model, and refuses a faulty one with the place and the remedy."""
 
 import json
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,10 @@ from evaluator.readers.text import decode
 
 Model = TypeVar("Model", bound=BaseModel)
 FaultAt = Callable[[str, Message], Refusal]
+
+# tomllib's time and memory grow with the square of a dotted key's parts.
+_ABSURD_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){40}""")
+TOO_DEEP = message("too_deep", gettext_noop("Its keys or lists are nested too deeply. Flatten them."))
 
 REMEDIES = {
     "extra_forbidden": gettext_noop(
@@ -70,8 +75,10 @@ def read_toml(path: Path, name: str, model: type[Model], fault_at: FaultAt) -> M
 def parse_toml(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MEGABYTE:
         raise Refusal("too_large", gettext_noop("%(path)s is over the limit of 1 MB. Shorten it."), path=name)
+    if _ABSURD_KEY.search(text := decode(data, name).text.replace("\xa0", " ")):
+        raise fault_in(name)("", TOO_DEEP)
     try:
-        return tomllib.loads(decode(data, name).text.replace("\xa0", " "))
+        return tomllib.loads(text)
     except (RecursionError, ValueError) as error:
         template = gettext_noop("%(path)s is not valid TOML: %(reason)s. Correct that line.")
         raise Refusal("not_toml", template, path=name, reason=printable(str(error))) from None
@@ -84,6 +91,8 @@ def validate(values: Any, model: type[Model], fault_at: FaultAt) -> Model:
                 "", message("control_character", gettext_noop("It holds a NUL character. Remove it."))
             )
         return model.model_validate(values)
+    except RecursionError:
+        raise fault_at("", TOO_DEEP) from None
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is what to point at.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")

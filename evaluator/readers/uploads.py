@@ -12,6 +12,10 @@ from evaluator.readers import archives
 from evaluator.readers.archives import Member
 
 XLSX_MEMBER = "xl/workbook.xml"
+# Zips that are one document: Excel, Word, OpenDocument, and Numbers or Pages.
+DOCUMENT_MEMBERS = frozenset(
+    (XLSX_MEMBER, "word/document.xml", "META-INF/manifest.xml", "Index/Document.iwa")
+)
 MEDIA_SUFFIXES = "wav|flac|mp3|ogg|opus|m4a|aac|sph|pcm|mp4|mpg|mpeg|avi|mov|mkv|webm|npy|npz|pt"
 _BYSTANDER = re.compile(rf"\.({MEDIA_SUFFIXES}|srt|vtt|md|log)$", re.IGNORECASE)
 
@@ -34,14 +38,14 @@ def open_path(path: Path, name: str, limits: Limits) -> Upload:
 def open_bytes(data: bytes, name: str, limits: Limits) -> Upload:
     limits.check_transcript_size(len(data))
     with archives.refusing_damage(name):
-        if stream := archives.decompressed(BytesIO(data), data):
+        if stream := archives.decompressed(BytesIO(data)):
             data = stream.read(limits.upload_bytes(takes_audio=False) + 1)
             limits.check_transcript_size(len(data))
         if archives.is_tar(data):
             return _collect(archives.tar_members(BytesIO(data), name), name, limits)
         if archives.is_zip(data):
             archive = archives.open_zip(BytesIO(data), name, limits)
-            if XLSX_MEMBER not in archive.namelist():
+            if DOCUMENT_MEMBERS.isdisjoint(archive.namelist()):
                 return _collect(archives.zip_members(archive, name), name, limits)
     return Upload(name, {name: data}, is_one_file=True)
 

@@ -3,7 +3,6 @@
 import hashlib
 import pickle
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
@@ -117,6 +116,8 @@ def _video_stream(container: "av.container.InputContainer", path: Path) -> "av.V
 
     for stream in container.streams.video:
         if not stream.disposition & Disposition.attached_pic:
+            if not stream.codec_context:
+                raise _unreadable(path)
             return stream
     raise _fault(gettext_noop("The file %(path)s holds no video. Correct the manifest or the file."), path)
 
@@ -209,7 +210,9 @@ def _stored_array(path: Path) -> NDArray[Any]:
             return np.asarray(stored)
         with stored:
             return np.asarray(stored[_frames_key(stored.files, path)])
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except SetupFault:
+        raise
+    except Exception:  # NumPy parses a header as Python, and lets the parser's errors through.
         raise _unreadable(path) from None
 
 

@@ -158,6 +158,9 @@ FAULTS = {
     "path upwards": (zipped(GOOD | {"../u2.wav": b""}), "unsafe_path"),
     "drive": (zipped(GOOD | {"C:\\u2.wav": b""}), "unsafe_path"),
     "link": (tar_of(tar_entry("u0.wav", type=tarfile.SYMTYPE, linkname="target-0.wav")), "unsafe_path"),
+    "300 MB of nothing": (gzip.compress(tar_of(tar_entry("u0.wav", size=300 * 2**20))), "too_large"),
+    "one file, gzipped": (gzip.compress(GOOD["u0.wav"]), "not_an_archive"),
+    "tar.gz of litter": (tarred(MACOS_LITTER), "no_audio"),
     "50 GB": (gzip.compress(tar_of(tar_entry("u0.wav", size=50 * 2**30))), "too_large"),
 }
 

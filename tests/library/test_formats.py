@@ -97,6 +97,19 @@ def test_valid_utf8_always_reads_as_utf8(text):
         "id,text,label_pred\nu1,x,a b\nu2,y,\nu3,z,c\n",
         "u1\ta b\t0.93\nu2\t\nu3\tc\n",
         "u1,a b,0.9\nu2,,0.1\nu3,c,0.5\n",
+        "u1;a b;0,93\nu2;\nu3;c\n",
+        "Results\n\nUtterance ID   Hypothesis\nu1 a b\nu2\nu3 c\n",
+        "Audio visual results of run 7\nu1 a b\nu2\nu3 c\n",
+        "编号：识别结果\nu1：a b\nu2：\nu3：c\n",
+        '"id" "hyp"\n"1" "u1" "a b"\n"2" "u2" ""\n"3" "u3" "c"\n',
+        "id,text,hyp_1\nu1,x,a b\nu2,y,\nu3,z,c\n",
+        "id,text,Hypothesis (beam 5)\nu1,x,a b\nu2,y,\nu3,z,c\n",
+        "id,whisper,date\nu1,a b,2027-01-10\nu2,,2027-01-10\nu3,c,2027-01-11\n",
+        "id,hyp\nu1,a b\nid,hyp\nu2,\nu3,c\n",
+        '{"u1": "\\u001b[32ma b\\u001b[0m", "u2": "", "u3": "c"}',
+        '{"id": ["u1", "u2", "u3"], "hyps": ["a b", "", "c"], "wers": {"u1": 0, "u2": 1, "u3": 0}}',
+        '{"args": [], "data": [{"id": "u1", "text": "a b"}, {"id": "u2", "text": ""}, '
+        '{"id": "u3", "text": "c"}]}',
         '```json\n{"u1": "a b", "u2": null, "u3": "c"}\n```\n',
     ],
 )
@@ -128,6 +141,18 @@ def test_extra_ids_are_ignored_with_a_notice_even_when_they_come_first():
     )
 
 
+def test_stray_quotation_marks_do_not_swallow_an_extra_row():
+    assert words('u1\t"a\ndev9\tother words"\nu2\tb\nu3\tc\n') == ['"a', "b", "c"]
+
+
+def test_a_hypothesis_that_runs_over_its_line_gets_a_notice():
+    assert [notice.code for notice in read("u1 a\nand more\nu2 b\nu3 c\n").notices] == [
+        "extra_ids",
+        "lines_without_ids",
+    ]
+    assert [notice.code for notice in read("Title\nu1 a\nu9 x\nu2 b\nu3 c\n").notices] == ["extra_ids"]
+
+
 def test_a_zip_from_chinese_windows():
     texts = {"甲一": "你好", "乙二": "今天的天气很不错", "丙三": "我们一起去学校"}
     # zipfile always writes UTF-8 names, so placeholders of the same length are swapped afterwards.
@@ -135,6 +160,10 @@ def test_a_zip_from_chinese_windows():
     for number, id_ in enumerate(texts):
         data = data.replace(f"@@@{number}".encode(), id_.encode("gb18030"))
     assert words(data, "结果.zip", list(texts)) == list(texts.values())
+
+
+def test_a_folder_with_terminal_colours():
+    assert words(zipped({"u1.txt": "\x1b[32ma\x1b[0m", "u2.txt": "b", "u3.txt": "c"})) == ["a", "b", "c"]
 
 
 def test_a_folder_of_utf16_files():

@@ -94,6 +94,16 @@ CASES = {
     "two hypotheses": ("id,hyp,pred\nu1,a,x\nu2,b,y\nu3,c,z\n", "ambiguous_columns"),
     "text beside a model": ("id,text,whisper\nu1,a,x a\nu2,b,y a\nu3,c,z a\n", "ambiguous_columns"),
     "spaced columns": ("id ref hyp\nu1 a x\nu2 b y\nu3 c z\n", "ambiguous_columns"),
+    "spaced speaker": ("id speaker text\nu1 s a\nu2 s b\nu3 s c\n", "ambiguous_columns"),
+    "spaced columns under a title": ("Run 7\n# id ref hyp\nu1 a x\nu2 b y\nu3 c z\n", "ambiguous_columns"),
+    "columns between colons": ("id:ref:hyp\nu1:a:x\nu2:b:y\nu3:c:z\n", "ambiguous_columns"),
+    "folded YAML": ("u1: a\n  b\nu2: b\nu3: c\n", "missing_ids"),
+    "a count of predictions": ("id,text,n_pred\nu1,a,1\nu2,b,1\nu3,c,1\n", "ambiguous_columns"),
+    "a score called result": ("id,whisper,result\nu1,a,0.5\nu2,b,1\nu3,c,0\n", "ambiguous_columns"),
+    "dates beside references": ("id,ref,date\nu1,a,1/2/27\nu2,b,1/2/27\nu3,c,1/2/27\n", "no_hypotheses"),
+    "joined in two orders": ("id,ref,hyp\nu1,x,a\nid,hyp,ref\nu2,b,y\nu3,c,z\n", "ambiguous_columns"),
+    "formula error": ("id,hyp\nu1,#NAME?\nu2,b\nu3,c\n", "error_cell"),
+    "error cell": (workbook([("u1", "#N/A")]), "error_cell"),
     "unquoted comma": ("id,ref,hyp\nu1,a, b,x\nu2,b,y\nu3,c,z\n", "too_many_cells"),
     "two sheets": (workbook([("u1", "a")], [("u1", "b")]), "several_sheets"),
     "date cell": (workbook([("u1", datetime.date(2027, 5, 5))]), "date_cell"),
@@ -113,6 +123,19 @@ def test_each_fault_has_its_code_and_names_the_file(case):
     assert message.code == code
     assert '"mine"' in str(message)
     assert str(Message.from_json(json.loads(json.dumps(message.to_json())))) == str(message)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"Rar!\x1a\x07\x01\x00", b"{\\rtf1 u1 a}", zipped({"word/document.xml": "", "other.xml": ""})],
+    ids=["rar", "rtf", "docx"],
+)
+def test_another_format_is_called_so(content):
+    assert "format that is not read" in str(refusal(content))
+
+
+def test_json_under_a_comment_is_refused_as_json():
+    assert refusal('// run 7\n{\n "u1": "a"\n}', "hyp.json").code == "bad_json"
 
 
 def test_missing_ids_come_with_their_count_and_the_first_five():

@@ -160,3 +160,17 @@ def test_array_files_keep_the_frames_alone(tmp_path):
     with saved(tmp_path, GREY).open("ab") as file:
         file.write(ANSWER.encode())
     without_sound(tmp_path / "clip.npy")
+
+
+def test_an_array_with_a_damaged_header(tmp_path):
+    path = saved(tmp_path, GREY)
+    path.write_bytes(path.read_bytes().replace(b"}", b"(", 1))
+    with pytest.raises(SetupFault, match="damaged"):
+        read_mouths(path)
+
+
+def test_a_video_in_an_unknown_codec(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", COLOUR)
+    path.write_bytes(path.read_bytes().replace(b"V_MPEG4", b"V_XXXXX"))
+    with pytest.raises(SetupFault, match="damaged"):
+        write_without_sound(path, BytesIO())

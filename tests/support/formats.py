@@ -95,6 +95,8 @@ FORMATS = {
     "kaldi-gb18030": lines("hyp.txt", "{id} {text}。", "gb18030"),
     "kaldi-paths": lines("hyp.txt", "/data/test/{id}.WAV {text}"),
     "kaldi-gzip": lambda hypotheses: ("text.gz", gzip.compress(KALDI(hypotheses)[1])),
+    "colon": lines("hyp.txt", "{id}: {text}"),
+    "chinese-comma": lines("hyp.txt", "{id}，{text}"),
     "sclite": lines("hyp.trn", "{text} ({id})"),
     "sclite-tab": lines("hyp.trn", "{text}\t({id})"),
     "sclite-speaker": lines("hyp.trn", "{text} (spk-7-{id})"),
@@ -128,6 +130,9 @@ FORMATS = {
         }
     ),
     "av-hubert": document(lambda h: {"utt_id": list(h), "ref": [DECOY] * len(h), "hypo": list(h.values())}),
+    "pandas-json-split": frame("hyp.json", lambda df, out: df.to_json(out, orient="split")),
+    "pandas-json-index": frame("hyp.json", lambda df, out: df.to_json(out, orient="index")),
+    "json-beside-settings": document(lambda h: {"settings": {"beam": 5}, "predictions": h}),
     "json-object": document(dict, indent=2),
     "json-object-of-records": document(lambda h: {id_: {"text": text} for id_, text in h.items()}),
     "json-records": document(lambda h: [{"id": id_, "text": text} for id_, text in h.items()]),

@@ -15,7 +15,7 @@ from evaluator.protocols.base import Stage
 READING = Stage("read", "Reading the utterances", ())
 # As in Kaldi's extract-segments.
 LONGEST_OVERSHOOT_SECONDS = 0.5
-_SECONDS = r"(?:\d{1,9}\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
+_SECONDS = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
 _SEGMENT = re.compile(rf"(\S+)\s+({_SECONDS})\s+(?:({_SECONDS})|-1(?:\.0*)?)(?:\s+(\d{{1,4}}))?")
 
 

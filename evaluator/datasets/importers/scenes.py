@@ -9,16 +9,13 @@ import orjson
 
 from evaluator.datasets.importers.draft import Draft
 from evaluator.messages import Refusal, printable, quote, quote_first
-from evaluator.readers.manifest import KNOWN_FIELDS
+from evaluator.readers.manifest import KNOWN_FIELDS, SCENE_FIELDS, with_nulls
 
-GROUPS = ("scenario", "near_speakers", "overlap")
 LABELS = ("speaker", "text", "language")
 SCENARIOS = ("small_meeting", "medium_indoor", "large_public", "outdoor")
 MOST_NAMES_SHOWN = 40
 DEEPEST_KEY = 8
-# Python's json writes these, as for the SIR of a clip with no interferer. Strings are matched to be kept.
-_NOT_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN|-?Infinity')
-_NUMBER = re.compile(r"\s*-?(\d{1,9}\.?\d*|\.\d+)\s*")
+_NUMBER = re.compile(r"\s*-?(\d{1,9}(\.\d*)?|\.\d+)\s*")
 
 
 def listing(names: list[str]) -> str:
@@ -27,7 +24,7 @@ def listing(names: list[str]) -> str:
 
 def parse_json(text: str, place: str) -> Any:
     try:
-        return orjson.loads(_NOT_NUMBER.sub(lambda match: match[1] or "null", text))
+        return orjson.loads(with_nulls(text))
     except orjson.JSONDecodeError as error:
         template = "%(place)s: not valid JSON at line %(line)s, column %(column)s."
         raise Refusal(
@@ -56,7 +53,7 @@ class Scenes:
         flat = dict(_flattened(record, ""))
         self._keys_seen = self._keys_seen or list(flat)
         found = {}
-        for name, key in ({name: name for name in (*LABELS, *GROUPS)} | dict(self.keys)).items():
+        for name, key in ({name: name for name in (*LABELS, *SCENE_FIELDS)} | dict(self.keys)).items():
             value = flat.get(key)
             if name == "near_speakers" and isinstance(value, list):
                 value = len(value)
@@ -76,7 +73,7 @@ class Scenes:
         """Once all the utterances are there."""
         utterances = draft.utterances.values()
         keys = f"The metadata has the keys: {listing(self._keys_seen)}" if self._keys_seen else ""
-        for name in dict.fromkeys((*GROUPS, "speaker", *self.keys)):
+        for name in dict.fromkeys((*SCENE_FIELDS, "speaker", *self.keys)):
             lacking = [utterance["id"] for utterance in utterances if name not in utterance]
             if lacking and len(lacking) == len(utterances) and name in self.keys:
                 draft.fault(
@@ -91,7 +88,9 @@ class Scenes:
         if any(isinstance(u.get("overlap"), int | float) for u in utterances):
             for id_ in worded:
                 draft.fault(id_, "its overlap is text, and others' are numbers. Give a number or null.")
-        if absent := [name for name in GROUPS if not any(name in utterance for utterance in utterances)]:
+        if absent := [
+            name for name in SCENE_FIELDS if not any(name in utterance for utterance in utterances)
+        ]:
             remedy = f"Map each with --field {absent[0]}=KEY. {keys}" if keys else "They come from metadata."
             draft.notices.append(f"There are no groups by {', '.join(absent)}. {remedy}")
         if others := sorted({u["scenario"] for u in utterances if "scenario" in u}.difference(SCENARIOS)):

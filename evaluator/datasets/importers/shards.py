@@ -145,10 +145,5 @@ def _members(shard: Path, limits: Limits) -> Iterator[Member]:
     except OSError as error:
         raise archives.cannot_read(error, shard) from None
     with raw, archives.refusing_damage(shard.name):
-        head = raw.read(archives.HEAD_BYTES)
-        raw.seek(0)
-        file = archives.decompressed(raw, head) or raw
+        file = archives.decompressed(raw) or raw
         yield from archives.screened(archives.tar_members(file, shard.name), shard.name, limits)
-        # tarfile ends quietly at a cut or damaged header, which would lose clips. A whole tar ends in zeros.
-        if not (ending := file.read(MEGABYTE)) or any(ending):
-            raise archives.damaged(shard.name)

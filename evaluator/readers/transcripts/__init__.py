@@ -8,7 +8,7 @@ from evaluator.limits import Limits
 from evaluator.messages import Message, Refusal, gettext_noop, message, quote, quote_first
 from evaluator.readers.archives import is_zip
 from evaluator.readers.ids import IdIndex, Matching
-from evaluator.readers.text import decode, not_text
+from evaluator.readers.text import decode, not_text, other_format, without_colours
 from evaluator.readers.transcripts.entries import Entries
 from evaluator.readers.transcripts.folder import is_folder_of_utterances, read_folder
 from evaluator.readers.transcripts.lines import read_lines
@@ -17,9 +17,11 @@ from evaluator.readers.transcripts.workbook import read_workbook
 from evaluator.readers.uploads import Upload
 
 OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+OTHER_FORMAT_STARTS = (b"Rar!\x1a", b"7z\xbc\xaf", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"{\\rtf", b"%PDF-")
+_JSON_OBJECT = re.compile(r'\{\s*"')
 _CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _BINARY = re.compile(r"[\x00-\x08]")
+_WORDS = re.compile(r"[^\W\d]\D*")
 CHARACTERS_INSPECTED = 4096
 
 
@@ -55,18 +57,21 @@ def _read_file(data: bytes, index: IdIndex, name: str, limits: Limits) -> Transc
     if data.startswith(OLD_EXCEL_START):
         template = gettext_noop("%(file)s is an old or encrypted Office file. Save it as .xlsx or CSV.")
         raise Refusal("unreadable", template, file=quote(name))
+    if data.startswith(OTHER_FORMAT_STARTS):
+        raise other_format(name)
     if is_zip(data):
         entries = read_workbook(data, index, name, limits)
         return _line_up(entries, index.match(entries.ids), [], name, limits)
 
     decoded = decode(data, name)
-    text = _CODE_FENCE.sub("", decoded.text) if "```" in decoded.text else decoded.text
-    text = _TERMINAL_COLOUR.sub("", text) if "\x1b" in text else text
+    text = without_colours(_CODE_FENCE.sub("", decoded.text) if "```" in decoded.text else decoded.text)
     if not text or text.isspace():
         raise _empty(name)
     limits.check_row_count(text.count("\n"))
     try:
-        if JSON_START.match(text) or (name.lower().endswith((".json", ".jsonl")) and '{"' in text):
+        if JSON_START.match(text) or (
+            name.lower().endswith((".json", ".jsonl")) and _JSON_OBJECT.search(text)
+        ):
             limits.check_row_count(text.count("{") + text.count("["))
             readings: Iterable[Entries] = [read_json(text, index, name)]
         else:
@@ -109,11 +114,26 @@ def _line_up(
             id=quote(matching.index.required[texts.index(max(texts, key=len))]),
             limit=limits.utterance_characters,
         )
-    notices = notices + matching.notices()
+    notices = notices + matching.notices() + _lines_without_ids(matching)
     if empty := sum(not text or text.isspace() for text in texts):
         template = gettext_noop("Empty hypotheses count as deletions (%(count)s of %(total)s).")
         notices.append(message("empty_hypotheses", template, count=empty, total=len(texts)))
     return Transcripts(texts, notices)
+
+
+def _lines_without_ids(matching: Matching) -> list[Message]:
+    """Where every id has a digit, a word with none that follows a hypothesis may be the rest of it."""
+    if not matching.extra:
+        return []
+    steps = zip(matching.rows, matching.rows[1:], matching.written[1:], strict=False)
+    strays = [id_ for above, row, id_ in steps if above is not None and row is None and _WORDS.fullmatch(id_)]
+    if not strays or any(map(_WORDS.fullmatch, matching.index.required)):
+        return []
+    template = gettext_noop(
+        "Lines with no id were not scored, such as the one with %(start)s. "
+        "If they continue a hypothesis, put each hypothesis on one line."
+    )
+    return [message("lines_without_ids", template, start=quote(strays[0]))]
 
 
 def _empty(name: str) -> Refusal:

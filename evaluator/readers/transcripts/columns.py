@@ -19,7 +19,7 @@ ID_NAME = re.compile(
 )
 HYPOTHESIS_NAME = re.compile(
     r"(.*_)?(hyp|hypo|hypothes[ie]s|pred|prediction|predicted|decoded|recogni[sz]ed)s?"
-    r"(_?(text|transcript|transcription|words|str))?|识别结果|预测|预测文本"
+    r"(_?(text|transcript|transcription|words|str))?(_?\d+|_?\(.*\))?|rec_text|识别结果|预测|预测文本"
 )
 # These may as well hold a status, a path or a model's name.
 OUTPUT_NAME = re.compile(r"(.*_)?(output|asr|result)s?(_?(text|transcript|transcription|words|str))?")
@@ -29,6 +29,7 @@ REFERENCE_NAME = re.compile(
 )
 REMARK_NAME = re.compile(r"(speaker|spk|note|comment|remark|language|lang)s?(_(id|name))?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
+_FIGURE = re.compile(rf"[\W\d_]*|{_NUMBER.pattern}|true|false", re.IGNORECASE)
 _READS_LIKE_SPEECH = re.compile(r"[^\W\d]\W? [^\W\d]|[\u4e00-\u9fff]")
 
 
@@ -77,6 +78,10 @@ def choose_text_column(header: Row, sample: Sequence[Row], id_column: int | None
     def named(pattern: re.Pattern[str]) -> list[int]:
         return [column for column in columns if pattern.fullmatch(names[column])]
 
+    texts, outputs = named(TEXT_NAME), named(OUTPUT_NAME)
+    known = {*texts, *outputs, *named(REFERENCE_NAME), *named(ID_NAME), *named(REMARK_NAME)}
+    unknown = {column: cells_of(sample, column) for column in columns if column not in known}
+    wordy = [column for column, cells in unknown.items() if _has_words(cells)]
     candidates = named(HYPOTHESIS_NAME)
     if not candidates:
         if NEMO_ID in map(plain_name, header):
@@ -88,9 +93,6 @@ def choose_text_column(header: Row, sample: Sequence[Row], id_column: int | None
                 ),
                 file=quote(name),
             )
-        texts, outputs = named(TEXT_NAME), named(OUTPUT_NAME)
-        known = {*texts, *outputs, *named(REFERENCE_NAME), *named(ID_NAME), *named(REMARK_NAME)}
-        unknown = {column: cells_of(sample, column) for column in columns if column not in known}
         if outputs:
             spoken = [column for column in outputs if _is_speech(cells_of(sample, column))]
             candidates = spoken or outputs + texts
@@ -99,8 +101,11 @@ def choose_text_column(header: Row, sample: Sequence[Row], id_column: int | None
             candidates = texts + [column for column, cells in unknown.items() if _is_speech(cells)]
         else:
             filled = [column for column, cells in unknown.items() if any(map(str.strip, cells))]
-            wordy = [column for column in filled if not _is_numeric(unknown[column])]
             candidates = wordy if header or wordy else [c for c in filled if c > (id_column or 0)]
+    # "n_pred" or "result" may hold a count, a flag or a score.
+    is_in_doubt = len(candidates) == 1 and not names[candidates[0]].startswith("hyp")
+    if is_in_doubt and any(cells := cells_of(sample, candidates[0])) and not _has_words(cells):
+        candidates += [column for column in texts + wordy if column not in candidates]
     if len(candidates) > 1:
         raise ambiguous_columns(name, [names[column] or str(column + 1) for column in candidates])
     if candidates:
@@ -140,6 +145,10 @@ def _width(header: Row, sample: Sequence[Row]) -> int:
 
 def _is_numeric(cells: Sequence[str]) -> bool:
     return all(_NUMBER.fullmatch(cell) for cell in map(str.strip, cells) if cell)
+
+
+def _has_words(cells: Sequence[str]) -> bool:
+    return not all(map(_FIGURE.fullmatch, map(str.strip, cells)))
 
 
 def _is_speech(cells: Sequence[str]) -> bool:

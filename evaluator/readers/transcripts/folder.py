@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from evaluator.messages import Message
 from evaluator.readers.ids import IdIndex
-from evaluator.readers.text import decode_together
+from evaluator.readers.text import decode_together, without_colours
 from evaluator.readers.transcripts.entries import Entries
 from evaluator.readers.transcripts.records import hypotheses_of, parse_json
 
@@ -17,6 +17,7 @@ def read_folder(files: Mapping[str, bytes], name: str) -> tuple[Entries, list[Me
     texts, notices = decode_together(
         {p: data for p, data in files.items() if _suffix(p) in ("txt", "json")}, name
     )
+    texts = {path: without_colours(text) for path, text in texts.items()}
     json_paths = [path for path in texts if _suffix(path) == "json"]
     for path in json_paths:
         values = parse_json(texts[path], path)

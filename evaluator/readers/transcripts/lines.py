@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 
 from evaluator.messages import Refusal, gettext_noop, quote
 from evaluator.readers.ids import IdIndex
@@ -11,18 +12,23 @@ from evaluator.readers.transcripts.columns import (
     MOST_COLUMNS,
     ambiguous_columns,
     count_known_names,
+    names_ids,
     names_references,
     no_hypothesis_column,
 )
 from evaluator.readers.transcripts.entries import SAMPLE_SIZE, Entries, spread
-from evaluator.readers.transcripts.tables import read_table
+from evaluator.readers.transcripts.tables import MOST_TITLE_ROWS, read_table
 
 SEPARATORS = "\t,;|"
 _ANY_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 _ID_IN_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*+)\)\s*$")
 _FAIRSEQ_ROW = re.compile(r"\(None-\d+\)\s*$")
 _SPEAKER_END = re.compile(r"[-_]")
+# Not icefall's "id: hyp=[…]", whose rest is no plain text.
+_MARK_AFTER_ID = re.compile(r"[:：，；](?!\s*(?:ref|hyp)=)")
+_TWO_WORD_NAME = re.compile(r"^(\w{3,}) (?=(?:id|name)\b)", re.IGNORECASE)
 LONGEST_SPEAKER = 100
+LONGEST_ID = 1000
 
 Layout = Callable[[], Iterator[Entries]]
 
@@ -47,17 +53,23 @@ def _layouts_with_ids(sample: Sequence[str], lines: list[str], index: IdIndex, n
             sum(_has_id_cell(line, separator, index) for line in sample),
             partial(_separated, lines, separator, index, name),
         )
-        for separator in SEPARATORS
+        # R's write.table puts spaces between quoted cells.
+        for separator in SEPARATORS + " " * all(line.startswith('"') for line in sample)
         if any(separator in line for line in sample)
     ]
     found: list[tuple[int, Layout]] = [
         *tables,
-        (found_in(_id_first(sample, index)), partial(_kaldi, lines, index, name)),
+        (found_in(_id_first(sample, index)), partial(_kaldi, lines, index, name, _id_first)),
         (found_in(_id_last(sample)), lambda: iter([_id_last(lines)])),
     ]
     if not any(_FAIRSEQ_ROW.search(line) for line in sample):
         with_speaker = found_in(_without_speakers(_id_last(sample), index))
         found.append((with_speaker, lambda: iter([_without_speakers(_id_last(lines), index)])))
+    # YAML looks the same, but folds long text into indented lines.
+    if not any(line[0].isspace() for line in sample):
+        found.append(
+            (found_in(_id_and_mark(sample, index)), partial(_kaldi, lines, index, name, _id_and_mark))
+        )
     return [layout for count, layout in sorted(found, key=lambda pair: -pair[0]) if count]
 
 
@@ -78,7 +90,7 @@ def _layout_by_looks(sample: Sequence[str], lines: list[str], index: IdIndex, na
     for separator in SEPARATORS:
         if 2 * sum(separator in line.partition(" ")[0] for line in sample) > len(sample):
             return partial(_separated, lines, separator, index, name)
-    return partial(_kaldi, lines, index, name)
+    return partial(_kaldi, lines, index, name, _id_first)
 
 
 def _has_id_cell(line: str, separator: str, index: IdIndex) -> bool:
@@ -97,20 +109,37 @@ def _separated(lines: list[str], separator: str, index: IdIndex, name: str) -> I
         except csv.Error:
             pass
         else:
-            yield read_table(rows, index, name)
+            if len(rows) == len(lines) or not _swallows_a_row(rows, separator, index):
+                yield read_table(rows, index, name)
     # Scripts write quotation marks as they come, which CSV's rules refuse or run across lines.
     yield read_table([line.split(separator) for line in lines], index, name)
 
 
-def _kaldi(lines: list[str], index: IdIndex, name: str) -> Iterator[Entries]:
-    header = lines[0].split(None, MOST_COLUMNS)
-    if count_known_names(header) == len(header) and not index.knows(header[0]):
-        if len(header) > 2:
-            raise ambiguous_columns(name, header[1:])
-        if len(header) == 1 or names_references(header[1]):
-            raise no_hypothesis_column(name, header)
-        lines = lines[1:]
-    yield _id_first(lines, index)
+def _swallows_a_row(rows: list[list[str]], separator: str, index: IdIndex) -> bool:
+    """Whether a stray quotation mark has run on into an utterance that the upload need not have."""
+    inner_lines = (line for row in rows for cell in row for line in cell.split("\n")[1:])
+    return any(
+        separator in line and (separator == "\t" or _has_id_cell(line, separator, index))
+        for line in inner_lines
+    )
+
+
+def _kaldi(
+    lines: list[str], index: IdIndex, name: str, split: Callable[[Sequence[str], IdIndex], Entries]
+) -> Iterator[Entries]:
+    """All after the id is the text, so a header above it must not name further columns."""
+    entries = split(lines, index)
+    for place, _ in enumerate(takewhile(lambda id_: not index.knows(id_), entries.ids[:MOST_TITLE_ROWS])):
+        names = _TWO_WORD_NAME.sub(r"\1_", lines[place].lstrip("# "))
+        header = _MARK_AFTER_ID.sub(" ", names).split(None, MOST_COLUMNS)
+        if names_ids(header, 0) and 2 * count_known_names(header) >= len(header):
+            if len(header) > 2:
+                raise ambiguous_columns(name, header[1:])
+            if names_references(header[-1]) or (len(header) == 1 and not any(entries.texts[place + 1 :])):
+                raise no_hypothesis_column(name, header)
+            entries = Entries(entries.ids[place + 1 :], entries.texts[place + 1 :])
+            break
+    yield entries
 
 
 def _id_first(lines: Sequence[str], index: IdIndex) -> Entries:
@@ -122,6 +151,18 @@ def _id_first(lines: Sequence[str], index: IdIndex) -> Entries:
             size -= 1
         ids.append(" ".join(words[:size]))
         texts.append(" ".join(words[size:]))
+    return Entries(ids, texts)
+
+
+def _id_and_mark(lines: Sequence[str], index: IdIndex) -> Entries:
+    """`id: words`, or with a Chinese keyboard's comma. An id may hold such marks too."""
+
+    def parts(line: str) -> tuple[str, str]:
+        marks = _MARK_AFTER_ID.finditer(line, 0, LONGEST_ID)
+        mark = next((mark for mark in marks if index.knows(line[: mark.start()])), None)
+        return (line[: mark.start()], line[mark.end() :]) if mark else (line, "")
+
+    ids, texts = zip(*map(parts, lines), strict=True)
     return Entries(ids, texts)
 
 

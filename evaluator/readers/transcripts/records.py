@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from evaluator.messages import Refusal, gettext_noop, quote
@@ -90,11 +90,18 @@ def _read_value(value: Any, index: IdIndex, name: str) -> Entries:
 
 def _read_object(value: Record, index: IdIndex, name: str) -> Entries:
     keys = list(value)
+    if all(key.isdecimal() and isinstance(item, dict) for key, item in value.items()):  # pandas' "index"
+        return _read_records([{"": key} | item for key, item in value.items()], index, name)
     if not any(map(index.knows, spread(keys))):
         nested = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+        if all(isinstance(value.get(key), list) for key in ("columns", "data")):  # pandas' "split"
+            return _read_value([value["columns"], *value["data"]], index, name)
+        pairings = [key for key in spread(list(nested)) if _pairs_ids(nested[key], index)]
+        if len(pairings) == 1 and not any(map(names_transcripts, nested.keys() - pairings)):
+            nested = {pairings[0]: nested[pairings[0]]}  # The rest describes the run.
         if len(nested) > 1 and count_known_names(list(nested)):
             return _read_records(_transpose(nested, name), index, name)
-        if any(names_transcripts(key) for key in keys[:MOST_COLUMNS] if key not in nested):
+        if not pairings and any(names_transcripts(key) for key in keys[:MOST_COLUMNS] if key not in nested):
             return _read_records([value], index, name)
         if len(nested) == 1 and len(inner := next(iter(nested.values()))) > 0:
             if names_references(next(iter(nested))):
@@ -103,6 +110,16 @@ def _read_object(value: Record, index: IdIndex, name: str) -> Entries:
                 return _read_value(inner, index, name)
             value = inner
     return Entries(list(value), hypotheses_of(list(value.values()), list(value), name))
+
+
+def _pairs_ids(nested: list[Any] | Record, index: IdIndex) -> bool:
+    """Whether it is an object by id, or a list of records with ids."""
+    if not isinstance(nested, list):
+        return any(map(index.knows, spread(list(nested))))
+    records = (item for item in spread(nested) if isinstance(item, dict))
+    return any(
+        index.knows(_cell(cell)) for record in records for cell in islice(record.values(), MOST_COLUMNS)
+    )
 
 
 def _transpose(columns: Mapping[str, Any], name: str) -> list[Record]:

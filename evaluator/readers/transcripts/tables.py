@@ -9,6 +9,7 @@ from evaluator.readers.ids import IdIndex
 from evaluator.readers.transcripts.columns import (
     MOST_COLUMNS,
     Row,
+    ambiguous_columns,
     cells_of,
     choose_id_column,
     choose_text_column,
@@ -19,11 +20,28 @@ from evaluator.readers.transcripts.entries import Entries, spread
 
 MOST_TITLE_ROWS = 30
 SHARE_THAT_MAKES_A_COLUMN = 0.5
-_DECIMAL = re.compile(r"-?\d+\.\d+")
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
+SPREADSHEET_ERRORS = frozenset(("#NAME?", "#VALUE!", "#REF!", "#N/A", "#ERROR!"))
 
 
 def read_table(rows: Sequence[Row], index: IdIndex, name: str) -> Entries:
-    header, rows = _take_header([row for row in rows if any(map(str.strip, row))], index)
+    entries = _read_rows(*_take_header([row for row in rows if any(map(str.strip, row))], index), index, name)
+    for id_, text in zip(entries.ids, entries.texts, strict=True):
+        if text in SPREADSHEET_ERRORS and index.knows(id_):
+            raise Refusal(
+                "error_cell",
+                gettext_noop(
+                    "In %(file)s, the spreadsheet took the hypothesis of %(id)s for a formula, and left "
+                    "%(error)s. Format that column as text and fill it again."
+                ),
+                file=quote(name),
+                id=quote(id_),
+                error=text,
+            )
+    return entries
+
+
+def _read_rows(header: Row, rows: Sequence[Row], index: IdIndex, name: str) -> Entries:
     sample = spread(rows)
     id_column = choose_id_column(header, sample, index)
     ids = cells_of(rows, id_column)
@@ -40,6 +58,11 @@ def read_table(rows: Sequence[Row], index: IdIndex, name: str) -> Entries:
         return Entries(ids, [" ".join(row[id_column + 1 :]) for row in rows])
     text_column = choose_text_column(header, sample, id_column, name)
     texts = cells_of(rows, text_column)
+    if names_ids(header, id_column) and not index.knows(header[id_column]) and header[id_column] in ids:
+        # Files that were joined may each have their own order of columns.
+        titles = {text for id_, text in zip(ids, texts, strict=True) if id_ == header[id_column]}
+        if len(titles := titles | {header[text_column]}) > 1:
+            raise ambiguous_columns(name, sorted(titles))
     width = len(header) or max(map(len, sample), default=0)
     padded_width = max(width, min(map(len, sample), default=0))
     for place, row in enumerate(rows):

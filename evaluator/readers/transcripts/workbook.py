@@ -9,6 +9,7 @@ from evaluator.limits import Limits
 from evaluator.messages import Refusal, gettext_noop, quote
 from evaluator.readers.archives import damaged, open_zip
 from evaluator.readers.ids import IdIndex
+from evaluator.readers.text import other_format
 from evaluator.readers.transcripts.columns import MOST_COLUMNS
 from evaluator.readers.transcripts.entries import Entries, spread
 from evaluator.readers.transcripts.tables import read_table
@@ -28,6 +29,8 @@ def read_workbook(data: bytes, index: IdIndex, name: str, limits: Limits) -> Ent
     try:
         archive = open_zip(BytesIO(data), name, limits)
         limits.check_transcript_size(sum(entry.file_size for entry in archive.infolist()))
+        if XLSX_MEMBER not in archive.namelist():
+            raise other_format(name)
         with archive.open(XLSX_MEMBER) as contents:
             if contents.read(archive.getinfo(XLSX_MEMBER).file_size).count(b"sheetId") > MOST_SHEETS:
                 template = gettext_noop(
