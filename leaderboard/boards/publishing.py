@@ -23,6 +23,8 @@ from leaderboard.challenges.models import Board, BoardQuerySet, Challenge, Round
 from leaderboard.challenges.testsets import load_split
 from leaderboard.submissions.models import Evaluation, ShardState
 
+WITHHOLDING = ("is_withheld", "withholds_speaker_statistics", "withholds_intervals")
+
 
 def lock_board(board_id: int) -> Board:
     """Quotas, standings and views change one transaction at a time.
@@ -52,21 +54,36 @@ def _lock(boards: BoardQuerySet) -> None:
 
 def lay_out_views(board: Board) -> None:
     """Gives a locked board the views that its track asks for, and fills new ones from stored results."""
-    wanted = list(_views_for(board))
-    if list(map(_definition, board.views.all())) == list(map(_definition, wanted)):
+    present, wanted = list(board.views.all()), list(_views_for(board))
+    if list(map(_definition, present)) == list(map(_definition, wanted)):
+        # What is withheld changes no score.
+        for old, new in zip(present, wanted, strict=True):
+            if changes := {
+                key: getattr(new, key) for key in WITHHOLDING if getattr(new, key) != getattr(old, key)
+            }:
+                board.views.filter(id=old.id).update(**changes)
         return
     board.views.all().delete()
     View.objects.bulk_create(wanted)
-    for evaluation in board.evaluations.filter(scored_at__isnull=False).select_related("submission"):
-        if evaluation.is_ranked:
-            publish(evaluation, board)
+    scored = board.evaluations.filter(scored_at__isnull=False).select_related("submission")
+    for evaluation in (each for each in scored if each.is_ranked):
+        _add_up(evaluation, board, is_new=True)
+    for team_id in {team_id for each in scored if (team_id := each.submission.team_id)}:
+        choose_standing_entries(board, team_id)
     place_pool(board)
 
 
 def publish(evaluation: Evaluation, board: Board) -> Results:
     """Again as each further stage completes. Only the first time gives the entry its place and intervals."""
+    results = _add_up(evaluation, board, is_new := not evaluation.aggregates.exists())
+    if is_new and (team_id := evaluation.submission.team_id):
+        choose_standing_entries(board, team_id)
+    return results
+
+
+def _add_up(evaluation: Evaluation, board: Board, is_new: bool) -> Results:
     submission, protocol, ranking = evaluation.submission, board.track.protocol, board.plan.ranking
-    results, is_new = results_of(evaluation, board), not evaluation.aggregates.exists()
+    results = results_of(evaluation, board)
     splits = [evaluation.split] if evaluation.split else _splits(board)
     parts = (part for split in splits for part in _parts(results.of_split(split), board))
     aggregates = []
@@ -94,8 +111,6 @@ def publish(evaluation: Evaluation, board: Board) -> Results:
         unique_fields=["view", "evaluation"],
         update_fields=["scores", "unavailable"],
     )
-    if is_new and submission.team_id:
-        choose_standing_entries(board, submission.team_id)
     return results
 
 
@@ -165,12 +180,4 @@ def _views_for(board: Board) -> Iterator[View]:
 
 
 def _definition(view: View) -> tuple[object, ...]:
-    return (
-        view.split,
-        view.grouping,
-        view.group,
-        view.size,
-        view.is_withheld,
-        view.withholds_speaker_statistics,
-        view.withholds_intervals,
-    )
+    return view.split, view.grouping, view.group, view.size, view.units, view.has_speakers

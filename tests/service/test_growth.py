@@ -2,15 +2,17 @@
 
 import pytest
 from django.db import connection
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from leaderboard import broker
 from leaderboard.analysis import keeping
 from leaderboard.boards import ordering
+from leaderboard.boards.models import Aggregate
 from leaderboard.challenges.models import Track
 from leaderboard.submissions import scheduling
 from leaderboard.submissions.models import Shard
-from tests.service.scene import OPEN_ROUND, Entrant, hypotheses, utterances, work
+from tests.service.scene import API, OPEN_ROUND, Entrant, hypotheses, utterances, work
 
 MANY = OPEN_ROUND + "submissions_per_day = 100"
 
@@ -77,3 +79,22 @@ def test_an_analysis_reads_its_upload_once_and_is_kept_from_whoever_may_not_see_
     assert "shout → say" in lab.get(path).text
     Track.objects.update(references_visible=False)
     assert lab.get(path).status_code == 404
+
+
+def test_another_group_size_adds_no_scores_up_again(scene):
+    scene.apply()
+    lab = Entrant("lab")
+    lab.enter(hypotheses())
+    before = list(Aggregate.objects.values_list("id"))
+    for size, status in ((6, 403), (5, 200)):
+        scene.apply(track=f"min_group_size = {size}")
+        assert lab.get(API + "board/", {"speaker": "a"}).status_code == status
+    assert list(Aggregate.objects.values_list("id")) == before
+
+
+def test_new_groups_give_no_page_to_an_entry_that_never_stood_openly(scene):
+    scene.apply(rounds=OPEN_ROUND + "blind = true")
+    lab = Entrant("lab")
+    ids = [lab.enter(hypotheses(wrong))["id"] for wrong in ([0, 1], [0])]
+    scene.apply(track="groups = []", rounds=OPEN_ROUND + "blind = true\nrevealed = true")
+    assert [Client().get(f"/results/{id_}/").status_code for id_ in ids] == [404, 200]
