@@ -35,8 +35,7 @@ def is_bundle_path(path: Path, limits: Limits) -> bool:
 def is_bundle(file: IO[bytes], name: str, limits: Limits) -> bool:
     """False for a faulty archive too, which the readers of outputs then explain."""
     try:
-        has_index = archives.is_zip(file.read(archives.HEAD_BYTES))
-        file.seek(0)
+        has_index = archives.is_zip(archives.head_of(file))
         with archives.refusing_damage(name):
             members = archives.stream_members(file, name, limits) or ()
             plain = (member for member in members if member.is_plain)

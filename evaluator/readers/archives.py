@@ -8,6 +8,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -183,6 +184,9 @@ def open_zip(file: IO[bytes], name: str, limits: Limits) -> zipfile.ZipFile:
     else:
         raise damaged(name)
     archive.fp = file
+    # A damaged length makes zipfile take the next entries for a comment.
+    if any(ZIP_DIRECTORY_ENTRY in entry.comment for entry in archive.infolist()):
+        raise damaged(name)
     # zipfile cannot bound what the other methods unpack in one step.
     methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
     if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in archive.infolist()):
@@ -211,8 +215,9 @@ def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
             file.seek(offset)
             yield from _blocks(file, size)
 
+    last_read = deque[bytes](maxlen=1)
     # tarfile reads an extended header whole, whatever size it claims, and keeps every entry.
-    archive = tarfile.TarFile(fileobj=cast(IO[bytes], _Guarded(file, LONGEST_TAR_HEADER)))
+    archive = tarfile.TarFile(fileobj=cast(IO[bytes], _Guarded(file, LONGEST_TAR_HEADER, last_read.append)))
     while entry := archive.next():
         archive.members.clear()  # type: ignore[attr-defined]
         if entry.size < 0:
@@ -225,7 +230,7 @@ def tar_members(file: IO[bytes], name: str) -> Iterator[Member]:
             yield Member(entry.name, 0, is_plain=False)
     # tarfile ends quietly at a cut or damaged header, but a whole tar ends in zeros. Reading past them
     # also verifies a compressed one's checksum.
-    if not (ending := file.read(MEGABYTE)) or any(ending):
+    if len(ending := last_read[0] + file.read(MEGABYTE)) < tarfile.BLOCKSIZE or any(ending):
         raise damaged(name)
 
 

@@ -47,7 +47,7 @@ def open_audio(path: Path, name: str, limits: Limits, scratch: Path) -> Iterator
             if not archives.is_tar(archives.head_of(stream)):
                 raise _not_an_archive(name, is_empty=False)
             members = archives.screened(archives.tar_members(stream, name), name, limits)
-            _unpack(_in_proportion(members, size, name), stream, path)
+            _unpack(_bounded(members, size, name), stream, path)
 
     with path.open("rb") as file:
         with archives.refusing_damage(name):
@@ -85,10 +85,13 @@ def _not_an_archive(name: str, is_empty: bool) -> Refusal:
     return Refusal("not_an_archive", template, file=quote(name))
 
 
-def _in_proportion(members: Iterable[Member], packed_size: int, name: str) -> Iterator[Member]:
+def _bounded(members: Iterable[Member], packed_size: int, name: str) -> Iterator[Member]:
     """Lengths are checked only after unpacking, so a small upload must not be able to fill the disk first."""
     size = 0
     for member in members:
+        if is_audio(member.path):
+            # Its utterance is not known yet. These bytes would hold four hours at 16 kHz.
+            check_size(member, LONGEST_SECONDS_WITHOUT_REFERENCE)
         size += member.size
         if size > max(BYTES_AT_ANY_SHRINKAGE, MOST_SHRINKAGE * packed_size):
             template = gettext_noop(
@@ -113,10 +116,7 @@ def _copy(members: Iterable[Member], stream: IO[bytes], plain: tarfile.TarFile) 
     """The stream stands at a member's first byte when the member is listed."""
     for member in members:
         entry = tarfile.TarInfo(member.path)
-        if is_audio(member.path):
-            # Its utterance is not known yet. These bytes would hold four hours at 16 kHz.
-            check_size(member, LONGEST_SECONDS_WITHOUT_REFERENCE)
-            entry.size = member.size
+        entry.size = member.size if is_audio(member.path) else 0
         require_room(Path(str(plain.name)), entry.size)
         plain.addfile(entry, stream)
 
