@@ -22,7 +22,8 @@ SCORE_SHARD = "avboard.score_shard"
 SQLITE_TIMEOUT_SECONDS = 30
 REDIS_OPTIONS = {
     "socket_connect_timeout": 2,
-    "socket_timeout": 10,
+    # An upload waits up to three times this for a Redis that has frozen. It must exceed a worker's 1 s poll.
+    "socket_timeout": 3,
     # Leases do that job. kombu's way needs Redis 6.2, and a write for each message that it reads.
     "ack_emulation": False,
 }
