@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from secrets import token_hex
 
 from django.core.files import File
@@ -32,7 +31,8 @@ def store(folder: str, content: File[bytes], sha256: str) -> str:
 def let_go(name: str) -> None:
     """Deletes the file once the transaction is committed, if no row names it."""
     loose = LooseFile.objects.create(name=name, due_at=Now())
-    transaction.on_commit(partial(_delete, LooseFile.objects.filter(id=loose.id)), robust=True)
+    # Not a partial: Django logs a failure under the function's name.
+    transaction.on_commit(lambda: _delete(LooseFile.objects.filter(id=loose.id)), robust=True)
 
 
 def discard_on_commit(stored: FieldFile) -> None:

@@ -40,6 +40,19 @@ def test_a_file_whose_row_never_came_is_deleted_later_and_no_other(scene):
     assert (set(scene.uploads()), LooseFile.objects.count()) == ({kept, stranger}, 0)
 
 
+def test_a_deletion_that_fails_fails_no_request_and_is_tried_again(scene):
+    scene.apply()
+    id_ = (lab := Entrant("lab")).send(hypotheses()).json()["id"]
+    [stored] = scene.uploads()
+    stored.unlink()
+    (stored / "in the way").mkdir(parents=True)
+    lab.act(f"/submissions/{id_}/", "cancel")
+    assert (Submission.objects.get().status, stored.exists()) == ("cancelled", True)
+    (stored / "in the way").rmdir()
+    keeping.delete_loose_files()
+    assert not stored.exists()
+
+
 def test_nothing_is_deleted_under_a_backup_until_its_hold_ends_or_lapses(scene):
     scene.apply()
     lab = Entrant("lab")
