@@ -88,7 +88,10 @@ def print_welcome(address: str, guest: Credentials | None) -> None:
             f"    {client} submit {demo.SLUG} {demo.AUDIO_TRACK} {audio} --wait\n"
         )
     elif not Challenge.objects.exists():
-        print(f"There is no challenge yet. Add one with: {_command('avboard')} challenge apply FILE\n")
+        print(
+            f"There is no challenge yet. Add one with: {_command('avboard')} challenge apply FILE\n"
+            f"Or make one in the browser, after: {_command('avboard')} user add NAME --organizer\n"
+        )
     if reason := why_no_bundles():
         print(f"No bundles are taken. {reason.values['reason']}")
     if os.geteuid() == 0:
