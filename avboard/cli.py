@@ -1,9 +1,6 @@
 """The `avboard` program. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import atexit
 import gc
-import os
-import sys
 from typing import Annotated
 
 import typer
@@ -39,11 +36,9 @@ def _show_version(asked: bool) -> None:
 def main(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    # Work is spread over processes. BLAS's own threads would only cost their start, and then contend.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Spares the collector a last walk over every module at exit.
-    atexit.register(gc.freeze)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if not gc.isenabled():  # `__main__` paused it for the imports.
+        gc.freeze()
+        gc.enable()
 
 
 for command in (local_commands.score, local_commands.compare, local_commands.table, local_commands.profile):
