@@ -55,7 +55,7 @@ def parse_manifest(
 ) -> TestSet:
     utterances: list[Utterance] = []
     line_of_id: dict[str, int] = {}
-    for number, line in enumerate(with_nulls(decode(data, name).text).split("\n"), 1):
+    for number, line in enumerate(decode(data, name).text.split("\n"), 1):
         if not line or line.isspace():
             continue
         try:
@@ -90,8 +90,6 @@ def parse_manifest(
 
 def with_nulls(json: str) -> str:
     """Python's json writes NaN or Infinity for a gap in a column, or the SIR of a clip with no interferer."""
-    if "NaN" not in json and "Infinity" not in json:
-        return json
     return _NOT_NUMBER.sub(lambda match: match[1] or "null", json)
 
 
@@ -104,6 +102,8 @@ def _parse_line(line: str, required: Sequence[str]) -> Utterance:
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError as error:
+        if (mended := with_nulls(line)) != line:
+            return _parse_line(mended, required)
         template = gettext_noop("not valid JSON at column %(column)s. Write one whole JSON object a line.")
         raise Refusal("not_json", template, column=str(error.colno)) from None
     if type(record) is not dict:
