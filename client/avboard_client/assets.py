@@ -1,12 +1,13 @@
 """Uploads an organizer's test set or architecture, unless the server has it already."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import typer
 
@@ -64,8 +65,9 @@ def _test_set(path: Path) -> Parcel:
 
 def _media(manifest: Path) -> Iterator[str]:
     """Passes over faulty lines and paths that leave the folder, which the server will point out."""
-    for line in read_text(manifest).split("\n"):
+    for line in re.split("[\r\n]", read_text(manifest)):
         with suppress(AttributeError, RecursionError, TypeError, ValueError):
-            for name in filter(None, map(json.loads(line).get, MEDIA_FIELDS)):
-                if not (parsed := PureWindowsPath(name)).anchor and ".." not in parsed.parts:
-                    yield str(PurePosixPath(name))
+            fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
+            for name in (fields[key] for key in MEDIA_FIELDS if isinstance(fields.get(key), str)):
+                if not (parsed := PureWindowsPath(name.strip())).anchor and ".." not in parsed.parts:
+                    yield parsed.as_posix()

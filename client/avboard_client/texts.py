@@ -1,8 +1,8 @@
 """Reads text in the encodings that the server takes."""
 
 import sys
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,22 @@ if sys.version_info >= (3, 11):  # noqa: UP036
 else:
     import tomli as tomllib
 
+LEGACY_ENCODINGS = ["utf_16", "gb18030", "cp1252"]
+
 
 def read_text(path: Path) -> str:
     data = path.read_bytes()
-    for encoding in (
-        ("utf-16",) if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else ("utf-8-sig", "gb18030")
-    ):
-        with suppress(UnicodeDecodeError):
-            return data.decode(encoding)
-    raise Failure("unreadable", f"{path} is not text. Save it as UTF-8.")
+    with suppress(UnicodeDecodeError):
+        # Left to guess, charset-normalizer takes some valid UTF-8 for GB18030.
+        return data.decode("utf-8-sig")
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        data, cp_isolation=LEGACY_ENCODINGS, steps=1, chunk_size=len(data), threshold=inf
+    ).best()
+    if match is None:
+        raise Failure("unreadable", f"{path} is not text. Save it as UTF-8.")
+    return str(match)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

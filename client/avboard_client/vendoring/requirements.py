@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 
 from avboard_client.errors import Failure
+from avboard_client.texts import read_text
 
 OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 COMMENT_OR_HASH = re.compile(r"(^|\s)#.*|\s--hash[=\s]\S+")
@@ -53,9 +54,7 @@ def _read(path: Path, wanted: Wanted, above: tuple[Path, ...]) -> None:
 
 
 def _lines(path: Path) -> list[str]:
-    data = path.read_bytes()
-    # `pip freeze > requirements.txt` writes UTF-16 in Windows PowerShell.
-    text = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig", errors="replace")
+    text = read_text(path)
     lines = (COMMENT_OR_HASH.sub("", line).strip() for line in re.sub(r"\\\r?\n", " ", text).splitlines())
     return [line for line in lines if line]
 
