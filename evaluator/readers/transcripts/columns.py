@@ -27,7 +27,10 @@ TEXT_NAME = re.compile(r"(text|transcript|transcription|sentence|word)s?|文本"
 REFERENCE_NAME = re.compile(
     r"(ref|reference|target|label|gold|truth|ground_?truth|gt|true)s?(_.*)?|标注|参考|参考文本"
 )
-REMARK_NAME = re.compile(r"(speaker|spk|note|comment|remark|language|lang)s?(_(id|name))?")
+REMARK_NAME = re.compile(
+    r"(speaker|spk|note|comment|remark|language|lang|split|subset|scenario|condition|tag|face|mixture)s?"
+    r"(_(id|name))?"
+)
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _FIGURE = re.compile(rf"[\W\d_]*|{_NUMBER.pattern}|true|false", re.IGNORECASE)
 _READS_LIKE_SPEECH = re.compile(r"[^\W\d]\W? [^\W\d]|[\u4e00-\u9fff]")
