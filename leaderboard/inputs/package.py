@@ -52,6 +52,7 @@ def archive(board: Board, with_media: bool) -> Iterator[bytes]:
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
             packed.addfile(entry, BytesIO(content))
+            packed.members.clear()  # type: ignore[attr-defined]  # Or memory would grow with each file.
             yield sink.getvalue()
             sink.seek(0)
             sink.truncate()
