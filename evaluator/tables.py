@@ -36,6 +36,7 @@ LATEX_ESCAPES = {
     **{letter: f"$\\{name}$" for letter, name in zip("αβγδεθλμπστφωΔΣΩ", GREEK_NAMES.split(), strict=True)},
 }
 _LATEX_TRANSLATION = str.maketrans(LATEX_ESCAPES)
+SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 LATEX_ARROWS = {"lower": r"\,$\downarrow$", "higher": r"\,$\uparrow$", None: ""}
 # What a spreadsheet would run as a formula, or turn into a number or a date.
 _NOT_LEFT_AS_TEXT = re.compile(
@@ -152,18 +153,18 @@ def as_latex(table: ResultTable) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escape_latex(' '.join([table.caption, *notes]))}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
+        rf"{SHRINK_TO_FIT}{{\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(head) + r" \\",
         r"\midrule",
         *(" & ".join(cells) + r" \\" for cells in body),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     is_latin = max("".join(lines)) <= LAST_LATIN_LETTER
     needs = (
-        r"% Needs \usepackage{booktabs}"
+        r"% Needs \usepackage{booktabs,graphicx}"
         + r", and for some of its letters XeLaTeX with \usepackage{ctex}" * (not is_latin)
     )
     return "\n".join([needs, *lines]) + "\n"
