@@ -83,7 +83,9 @@ def _prepare_track(
 
     @cache
     def check_and_freeze(location: str, name: str) -> FrozenTestSet:
-        _check_test_set(read(location), protocol, [Grouping.named(group, bins) for group in groups])
+        if not sources.is_scored_against(location, protocol):
+            _check_references(read(location), protocol)
+        _check_groupings(read(location), [Grouping.named(group, bins) for group in groups])
         require_no_reference_as_input(read(location), inputs)
         return sources.freeze_test_set(location, read(location), name)
 
@@ -145,10 +147,13 @@ def _plan(
     return make_plan(protocol, test_set, [protocol.ranked.key, *asked], judges)
 
 
-def _check_test_set(test_set: TestSet, protocol: AnyProtocol, groupings: list[Grouping]) -> None:
+def _check_references(test_set: TestSet, protocol: AnyProtocol) -> None:
     require_public_split(test_set)
     for split in set(RANKED_SPLITS).intersection(test_set.splits):
         protocol.check_references(test_set.only(split))
+
+
+def _check_groupings(test_set: TestSet, groupings: list[Grouping]) -> None:
     for grouping in groupings:
         grouping.check(test_set)
         grouping.partition(test_set)

@@ -12,13 +12,14 @@ from evaluator.checkpoints.bundles import Bundle, unpack, weights_place
 from evaluator.judges.store import is_fetched_by_name
 from evaluator.limits import MEGABYTE
 from evaluator.messages import Refusal, quote, quote_first
+from evaluator.protocols import AnyProtocol
 from evaluator.readers.archives import cannot_read
 from evaluator.readers.manifest import manifest_path, read_test_set
 from evaluator.readers.text import decode
 from evaluator.testset import TestSet
 from leaderboard.accounts.models import User
 from leaderboard.challenges.architectures import architecture_path, freeze_architecture
-from leaderboard.challenges.models import Asset, AssetKind, Challenge, FrozenTestSet
+from leaderboard.challenges.models import Asset, AssetKind, Board, Challenge, FrozenTestSet
 from leaderboard.challenges.testsets import freeze, name_frozen, read_frozen
 from leaderboard.files.scratch import temporary_folder
 
@@ -44,6 +45,14 @@ class Sources:
             return name_frozen(sha256, test_set, name or self._name_of(location, sha256))
         path = self._path(location).resolve()
         return name_frozen(freeze(test_set), test_set, name or manifest_path(path).parent.name[:200])
+
+    def is_scored_against(self, location: str, protocol: AnyProtocol) -> bool:
+        """Then its references were checked once, which for audio opens every file."""
+        return Board.objects.filter(
+            test_set__sha256=self._stored(AssetKind.TEST_SET, location) or "",
+            track__protocol_name=protocol.name,
+            protocol_version=protocol.version,
+        ).exists()
 
     def freeze_architecture(self, location: str) -> tuple[str, str]:
         """Its hash, and its runtime."""

@@ -13,9 +13,9 @@ from leaderboard.challenges.preparation import PreparedBoard, PreparedTrack
 from leaderboard.challenges.specification import fault_at
 from leaderboard.challenges.testsets import load_whole
 from leaderboard.submissions.baselines import drop_baseline, ensure_baseline
-from leaderboard.submissions.models import PENDING, ShardState, Status, Submission
+from leaderboard.submissions.models import PENDING, Status, Submission
 from leaderboard.submissions.rescoring import carry_over, switch_if_whole
-from leaderboard.submissions.scheduling import queue_missing_stages
+from leaderboard.submissions.scheduling import complete_scored
 from leaderboard.teams.changes import hand_over_absorbed
 
 
@@ -81,10 +81,7 @@ def save_board(track: Track, round_: Round, prepared: PreparedBoard, is_new_vers
     if old and is_new_version:
         carry_over(old, board)
     elif track.protocol.takes_audio:
-        for evaluation in board.evaluations.filter(scored_at__isnull=False).select_related("submission"):
-            abandoned = evaluation.shards.filter(state=ShardState.ABANDONED).values("stage")
-            evaluation.shards.filter(stage__in=abandoned).delete()
-            queue_missing_stages(evaluation, board)
+        complete_scored(board)
     if round_.state != "closed":
         hand_over_absorbed(board)
     switch_if_whole(board)

@@ -4,10 +4,12 @@ Audio goes from its check, to the stages that rank, to the rest. Transcripts wer
 A bundle has an evaluation for each run: on the sample split, then the public one, then the others.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from evaluator.checkpoints.missing_video import CONDITIONS
@@ -84,6 +86,20 @@ def after_shard(shard: Shard, board: Board) -> None:
         if shard.stage not in Shard.PREPARATIONS:
             _record_scores(evaluation, board)
         queue_missing_stages(evaluation, board)
+
+
+def complete_scored(board: Board) -> None:
+    """Queues the stages that the board's scored entries lack, those that were given up included."""
+    scored = board.evaluations.filter(scored_at__isnull=False).select_related("submission").order_by("id")
+    shards = Shard.objects.filter(evaluation__in=scored)
+    given_up = Shard.objects.filter(
+        evaluation=OuterRef("evaluation"), stage=OuterRef("stage"), state=ShardState.ABANDONED
+    )
+    shards.filter(Exists(given_up)).delete()
+    stages = defaultdict(set)
+    for id_, stage in shards.values_list("evaluation", "stage").distinct().order_by():
+        stages[id_].add(stage)
+    _queue([shard for each in scored for shard in _missing_shards(each, board, stages[each.id])])
 
 
 def queue_missing_stages(evaluation: Evaluation, board: Board) -> None:

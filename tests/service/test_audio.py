@@ -6,12 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from django.conf import settings
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from evaluator.judges.store import location
 from evaluator.messages import Refusal
 from evaluator.protocols import get_protocol
 from evaluator.scoring import score
+from leaderboard.challenges.apply import apply_as
+from leaderboard.challenges.models import Definition
 from leaderboard.files.scratch import clear_scratch
 from leaderboard.submissions.models import Shard, Submission
 from tests.service.scene import API, OPEN_ROUND, TRACK, Entrant, fail_for_good, ranking, work
@@ -266,3 +270,19 @@ def test_the_real_track_ranks_each_teams_latest_entry_by_mean_rank(scene):
             protocol="realssa-real",
             track=f"judges = {{asr = '{judges['asr']}', nisqa = '{judges['nisqa']}'}}",
         )
+
+
+def test_a_change_at_the_desk_opens_no_reference_and_asks_nothing_for_each_entry(
+    scene, chair, made, monkeypatch
+):
+    def queries_with(teams):
+        for name in teams:
+            Entrant(name).enter(zipped(outputs(made)))
+        with CaptureQueriesContext(connection) as captured:
+            apply_as(chair.user, Definition.objects.get().values)
+        return len(captured)
+
+    rounds = OPEN_ROUND + "metrics = []"
+    scene.apply(top="organizers = ['chair']", protocol="realssa-sim", rounds=rounds)
+    monkeypatch.setattr(get_protocol("realssa-sim"), "check_references", None)
+    assert queries_with(["ann"]) == queries_with(["bob"])
