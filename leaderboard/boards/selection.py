@@ -106,6 +106,8 @@ def select(track: Track, viewer: Viewer, parameters: Mapping[str, str]) -> Selec
 def choose(name: str, options: Mapping[str, Option], value: str) -> Option:
     if value not in options:
         template = gettext_noop("There is no %(name)s %(value)s here. Use one of: %(options)s.")
+        if not options:
+            template = gettext_noop("This board has no %(name)s filter. Leave it out.")
         raise Refusal(f"unknown_{name}", template, name=name, value=quote(value), options=", ".join(options))
     return options[value]
 
