@@ -20,8 +20,8 @@ FRAMES_A_SECOND = RATE // HOP
 
 
 def accuracy() -> Iterator[Row]:
-    pieces = real_pieces()
-    for snr in (TARGET_SNR, 10, 0):
+    for cut, snr in ((0, TARGET_SNR), (0, 10), (0, 0), (1, TARGET_SNR), (2, TARGET_SNR)):
+        pieces = real_pieces(cut)
         with TemporaryDirectory() as name:
             truth = plant(folder := Path(name), pieces, snr)
             ledger = search(folder / "set", folder / "videos", folder / "work", Steps())
@@ -32,7 +32,9 @@ def accuracy() -> Iterator[Row]:
             f"{absent} of {len(pieces) - len(truth)} absent ones"
         )
         target = (f"{TARGET_PERCENT}%, no absent one", percent >= TARGET_PERCENT and not absent)
-        yield Row(f"Aligning at {snr} dB SNR", measured, *(target if snr == TARGET_SNR else ("", None)))
+        yield Row(
+            f"Aligning cut {cut} at {snr} dB SNR", measured, *(target if snr == TARGET_SNR else ("", None))
+        )
 
 
 def timing() -> Iterator[Row]:

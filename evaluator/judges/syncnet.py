@@ -36,9 +36,11 @@ class SyncJudge:
         return self._embed(self._network.embed_voice, _overlapping_cepstra(samples))
 
     def _embed(self, stream: Callable[[Tensor], Tensor], pieces: Iterator[NDArray[Any]]) -> Floats:
-        rows = [np.empty((0, self.shape.head[-1]), np.float32)]
-        rows += (stream(torch.from_numpy(p).to(self.device)[None])[0].cpu().numpy() for p in pieces)
-        return np.concatenate(rows)
+        # One buffer: small arrays kept between the network's large ones would fragment the heap.
+        rows = bytearray()
+        for piece in pieces:
+            rows += stream(torch.from_numpy(piece).to(self.device)[None])[0].cpu().numpy().tobytes()
+        return np.frombuffer(rows, np.float32).reshape(-1, self.shape.head[-1])
 
 
 def _overlapping_runs(pictures: Iterator[Frames]) -> Iterator[Frames]:
