@@ -77,7 +77,10 @@ CASES = {
     "NeMo half done": ('{"id": "u1", "pred_text": "a"}\n{"id": "u2", "text": "b"}', "no_hypotheses"),
     "AV-HuBERT references": (json.dumps({"utt_id": IDS, "ref": ["a", "b", "c"]}), "no_hypotheses"),
     "reference column": ("id,reference\nu1,a\nu2,b\nu3,c\n", "no_hypotheses"),
-    "the inputs' manifest": ("\n".join(json.dumps({"id": i, "split": "public"}) for i in IDS), "no_hypotheses"),
+    "the inputs' manifest": (
+        "\n".join(json.dumps({"id": i, "split": "public"}) for i in IDS),
+        "no_hypotheses",
+    ),
     "ids under a header": ("id\nu1\nu2\nu3\n", "no_hypotheses"),
     "spaced references": ("id ref\nu1 a\nu2 b\nu3 c\n", "no_hypotheses"),
     "wrapped references": (json.dumps({"references": dict.fromkeys(IDS, "a")}), "no_hypotheses"),
