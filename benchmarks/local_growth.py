@@ -22,8 +22,9 @@ MOST_GROWTH = 12
 DISTINCT_CLIPS = 200
 SCENARIOS = ("small_meeting", "medium_indoor", "large_public", "outdoor")
 
+Arguments = list[str | Path]
 # Each writes its inputs, and yields the names and arguments of commands.
-Commands = Iterator[tuple[str, Sequence[str | Path]]]
+Commands = Iterator[tuple[str, Arguments]]
 
 
 def growth() -> Iterator[Row]:
@@ -57,7 +58,7 @@ def _measure(commands: Callable[[Path, int], Commands], size: int) -> dict[str, 
 
 def _lip_reading(folder: Path, size: int) -> Commands:
     (corpus := damaged(LIBRISPEECH, size, 0.47, " ")).write_test_set(folder / "set")
-    score = ["score", "lrs2-id", folder / "set", write_tsv(folder / "a.tsv", corpus.by_id)]
+    score: Arguments = ["score", "lrs2-id", folder / "set", write_tsv(folder / "a.tsv", corpus.by_id)]
     yield "`score lrs2-id`", score
     (saved := folder / "a.json").write_text(run_program("avboard", *score, "--json", "--utterances").stdout)
     yield "`table` of 20 results", ["table", *[saved] * 20]
@@ -70,7 +71,7 @@ def _adapted_transcripts(folder: Path, size: int) -> Commands:
         corpus = damaged(AISHELL, size, 0.8 - step / 100, "")
         write_tsv(folder / f"steps/steps_{step}.tsv", corpus.by_id)
     corpus.write_test_set(folder / "set")
-    score = ["score", "cdsd-tta", folder / "set", folder / "steps"]
+    score: Arguments = ["score", "cdsd-tta", folder / "set", folder / "steps"]
     yield "`score cdsd-tta`, five steps", score
     yield "The same with `--utterances`", [*score, "--utterances"]
     yield "The same with `--report`", [*score, "--report", folder / "report.html"]
@@ -84,7 +85,7 @@ def _adapted_transcripts(folder: Path, size: int) -> Commands:
 
 def _simulated_audio(folder: Path, size: int) -> Commands:
     both = _write_audio(folder, size, (3, 6.2), DISTINCT_CLIPS)
-    score = ["score", "realssa-sim", *both, "--metrics", "si_snri"]
+    score: Arguments = ["score", "realssa-sim", *both, "--metrics", "si_snri"]
     yield "`score realssa-sim`, SI-SNRi with `--report`", [*score, "--report", folder / "report.html"]
 
 
