@@ -16,12 +16,17 @@ from tests.support.recordings import syllables
 @contextmanager
 def reviewing(folder):
     command = [PROGRAMS / "avboard", "dataset", "align", "review", folder / "work", "--port", "0"]
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield [server.stdout.readline().split()[-1] for _ in range(4)]
         finally:
             server.send_signal(signal.SIGINT)
-            said = server.communicate(timeout=30)[1]
+            try:
+                said = server.communicate(timeout=30)[1]
+            finally:
+                server.kill()
     assert server.returncode == 0 and "Traceback" not in said, said
 
 
