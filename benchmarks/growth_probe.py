@@ -1,8 +1,8 @@
 """Fills an installation to one size, and times its features in this process. Each chart is drawn anew."""
 
 import json
+import os
 import random
-import resource
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -18,7 +18,7 @@ from django.db.models import Model
 from django.test import Client
 
 from benchmarks.corpora import AISHELL, LIBRISPEECH, damaged
-from benchmarks.measuring import seconds
+from benchmarks.measuring import peak_of, seconds
 from leaderboard import broker
 from leaderboard.boards.models import Aggregate
 from leaderboard.challenges.models import Round
@@ -56,7 +56,7 @@ def main() -> None:
         name: median(_uncached_seconds(action) for _ in range(runs))
         for name, action, runs in features(case, int(size), Scene(Path(folder)))
     }
-    print(json.dumps([times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024]))
+    print(json.dumps([times, peak_of(os.getpid())]))
 
 
 def _uncached_seconds(action: Callable[[], object]) -> float:

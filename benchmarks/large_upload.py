@@ -1,14 +1,13 @@
 """Sends 2 GB over HTTP, in chunks and in one request, and reads the web processes' peak memory."""
 
 import hashlib
-import re
 import tarfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import Row, seconds, show
+from benchmarks.measuring import Row, peak_of, seconds, show
 from tests.support.audio_uploads import RATE, add_audio_challenge, write_noise_set
 from tests.support.data import write_manifest
 from tests.support.installation import Installation, installed
@@ -81,5 +80,4 @@ def _peak_megabytes(site: Installation) -> int:
         if any(connection.laddr.port == port for connection in process.net_connections())
     ]
     assert len(web) > WEB_PROCESSES
-    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in web)
-    return max(int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) for status in statuses) // 1024
+    return max(peak_of(process.pid) for process in web)

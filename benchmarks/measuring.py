@@ -1,5 +1,6 @@
 """Timing, and the rows that report it."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,6 +43,11 @@ def medians(*works: Callable[[], object], runs: int = 5) -> list[float]:
 def peak_megabytes(*arguments: str | Path) -> int:
     """Of the largest process that an `avboard` command starts."""
     return int(run_program("python", "-c", PEAK_MEMORY, PROGRAMS / "avboard", *arguments).stdout)
+
+
+def peak_of(pid: int) -> int:
+    """In megabytes. Unlike `getrusage`, it leaves out the parent's peak."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
 
 
 def show(duration: float) -> str:
