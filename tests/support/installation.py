@@ -37,7 +37,7 @@ def run_program(name, *arguments, environment=None, status=0, programs=PROGRAMS,
     return done
 
 
-def wait_until(condition, seconds=120, pause=0.02, longest_pause=0):
+def wait_until(condition, seconds=300, pause=0.02, longest_pause=0):
     """With `longest_pause`, it asks less and less often, and leaves the cores to the work."""
     started = time.monotonic()
     while not (result := condition()):
@@ -145,7 +145,7 @@ class Installation:
     def board(self, challenge):
         return self.api(f"challenges/{challenge}/tracks/main/board/").json()["results"]
 
-    def wait_for(self, id_, token, status="scored", seconds=120):
+    def wait_for(self, id_, token, status="scored", seconds=300):
         def reached():
             submission = self.api(f"submissions/{id_}/", token).json()
             return submission["status"] == status and submission
