@@ -9,18 +9,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.corpora import AISHELL, LIBRISPEECH, damaged
-from benchmarks.measuring import Row, peak_megabytes, show
+from benchmarks.full_size import SCENARIOS
+from benchmarks.measuring import MOST_GROWTH, TIMES, Row, peak_megabytes, show
 from tests.support.audio import encoded, write_files
 from tests.support.bundles import WATCHES, spoken_set, write_bundle
 from tests.support.data import write_manifest, write_tsv
 from tests.support.installation import run_program
 from tests.support.mixtures import clips
 
-FACTOR = 10
-# Room for a sort, and for the noise of a single run.
-MOST_GROWTH = 12
 DISTINCT_CLIPS = 200
-SCENARIOS = ("small_meeting", "medium_indoor", "large_public", "outdoor")
 
 Arguments = list[str | Path]
 # Each writes its inputs, and yields the names and arguments of commands.
@@ -35,11 +32,11 @@ def growth() -> Iterator[Row]:
         (_real_audio, 54, "recordings"),
         (_test_set_tools, 8250, "clips"),
     ):
-        small, large = (_measure(commands, count) for count in (size, FACTOR * size))
+        small, large = (_measure(commands, count) for count in (size, TIMES * size))
         for name, (before, small_mb) in small.items():
             after, large_mb = large[name]
             yield Row(
-                f"{name}, {size:,} and {FACTOR * size:,} {unit}",
+                f"{name}, {size:,} and {TIMES * size:,} {unit}",
                 f"{show(before)}, {small_mb} MB; {show(after)}, {large_mb} MB; {after / before:.1f}×",
                 f"{MOST_GROWTH}×, 1,024 MB",
                 after <= MOST_GROWTH * before and large_mb < 1024,

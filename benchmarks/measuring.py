@@ -9,6 +9,9 @@ from statistics import median
 
 from tests.support.installation import PROGRAMS, run_program
 
+TIMES = 10
+# Work that grows in step with its size would meet 10 only half the time.
+MOST_GROWTH = 12
 # A child's peak starts from its parent's, so a small process in between does the measuring.
 PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"

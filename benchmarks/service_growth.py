@@ -6,14 +6,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import Row, medians, show
+from benchmarks.measuring import MOST_GROWTH, TIMES, Row, medians, show
 from benchmarks.stacks import stacks_at_hand
 from tests.support.data import ROOT
 from tests.support.installation import installed
 
-TIMES = 10
-# Work that grows in step with its size would meet 10 only half the time.
-MOST_GROWTH = 12
 # The probe's imports need Django, which is set up once in a process.
 PROBE = "import leaderboard.installation as i; i.prepare(); import benchmarks.growth_probe as p; p.main()"
 
